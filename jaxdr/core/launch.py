@@ -12,7 +12,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
@@ -28,6 +28,7 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
 }
 _LINEAR_ALGEBRA = {value for name, value in vars(jax.lax.linalg).items() if name.endswith("_p")}
+_SETTINGS = [value for value in vars(jax).values() if isinstance(value, type(jax.enable_x64))]
 _linear_algebra_lock = threading.Lock()
 # Weak, since JAX keeps a compiled program for as long as its jaxpr lives.
 _batched = weakref.WeakKeyDictionary[Any, bool]()
@@ -128,9 +129,28 @@ def over_cores(
     return _join([own, *others], total)
 
 
-def pool(workers: int) -> ThreadPoolExecutor:
+class Pool(ThreadPoolExecutor):
+    """Threads whose tasks run under the JAX settings of the thread that submits them.
+
+    A context such as `jax.enable_x64` holds for its own thread alone.
+    """
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        settings = [(setting, setting.value) for setting in _SETTINGS]
+
+        def task() -> T:
+            with contextlib.ExitStack() as stack:
+                for setting, value in settings:
+                    if setting.value != value:
+                        stack.enter_context(setting(value))
+                return function(*args, **kwargs)
+
+        return super().submit(task)
+
+
+def pool(workers: int) -> Pool:
     """Threads that each stand for a core, so `over_cores` divides no work further inside them."""
-    return ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "busy", True))
+    return Pool(workers, initializer=setattr, initargs=(_thread, "busy", True))
 
 
 @contextlib.contextmanager
@@ -184,7 +204,7 @@ def _join(shares: list[PyTree], total: int) -> PyTree:
 
 
 @functools.cache
-def _shared_pool() -> ThreadPoolExecutor:
+def _shared_pool() -> Pool:
     return pool(cores())
 
 

@@ -25,6 +25,14 @@ def test_a_compiled_function_works_in_a_trace_even_on_constants():
     assert inside["sum"].tolist() == list(range(1, 9))
 
 
+def test_every_share_runs_under_the_callers_settings(monkeypatch):
+    monkeypatch.setattr(launch, "cores", lambda: 4)
+    with jax.enable_x64(True):
+        result = launch.over_cores(shifted, np.ones(8), 1e-12, least=2)
+    assert np.asarray(result["sum"]).tolist() == [1 + 1e-12] * 8
+    assert launch.over_cores(shifted, np.ones(8), 1e-12, least=2)["sum"].dtype == np.float32
+
+
 def test_batched_linear_algebra_on_every_core_does_not_deadlock():
     program = """
 import jax, jax.numpy as jnp
