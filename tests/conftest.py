@@ -21,6 +21,11 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=6, help="how often test_survival kills a run")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_receipts(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture
 def key():
     return jax.random.key(0)

@@ -10,6 +10,7 @@ import platformdirs
 import typer
 
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of the random numbers.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that are in the way.")]
 
 
 def cache_programs() -> None:

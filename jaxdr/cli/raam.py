@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxdr import Status, data
-from jaxdr.cli.common import Seed, cache_programs, print_csv
+from jaxdr.cli.common import Force, Seed, cache_programs, print_csv
 from jaxdr.core.errors import InputError
+from jaxdr.data.outputs import Outputs
 from jaxdr.networks import raam
 
 if TYPE_CHECKING:
@@ -27,7 +28,9 @@ Structures = Annotated[
 @commands.command()
 def train(
     corpus: Structures,
-    out: Annotated[Path, typer.Option(help="Where to save the model.")] = Path("raam.safetensors"),
+    out: Annotated[
+        Path | None, typer.Option(help="Where to save the model; raam.safetensors by default.")
+    ] = None,
     test: Annotated[Path | None, typer.Option(help="Other structures, to score on.")] = None,
     hidden: Annotated[int, typer.Option(min=1, help="The length of a code.")] = 64,
     rule: Annotated[
@@ -40,6 +43,7 @@ def train(
     rate: Annotated[float | None, typer.Option(help="Adam's first learning rate.")] = None,
     batch_size: Annotated[int | None, typer.Option(min=1, help="Structures in an update.")] = None,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Train a network, save it, and print as CSV how many structures it recalls."""
     import jax
@@ -48,7 +52,8 @@ def train(
     from jaxdr.data.sentences import read_corpus
     from jaxdr.lab.progress import Progress
 
-    _require_place(out, corpus, test)
+    outputs, target = Outputs("raam train", [corpus, test], force), out or Path("raam.safetensors")
+    outputs.check(target, named=out is not None)
     taught = read_corpus(corpus)
     sets = {"training": _numbered(taught)}
     if test:
@@ -64,14 +69,15 @@ def train(
             if fit.status == Status.NON_FINITE:
                 raise InputError("training diverged; lower --rate")
             progress.update(bar, completed=100 * share)
-    save_raam(out, fit.model)
+    save_raam(target, fit.model)
+    outputs.wrote(target)
 
     scores = {name: raam.recalled(fit.model, items).tolist() for name, items in sets.items()}
     print_csv(
         ["set", "structures", "recalled", "share"],
         ([name, len(ok), sum(ok), round(sum(ok) / len(ok), 4)] for name, ok in scores.items()),
     )
-    typer.echo(f"saved {out}", err=True)
+    typer.echo(f"saved {target}", err=True)
     if lost := scores["training"].count(False):
         typer.echo(
             f"{lost:,} training structures do not come back from their codes; "
@@ -85,18 +91,18 @@ def encode(
     model: Model,
     corpus: Structures,
     out: Annotated[Path | None, typer.Option(help="Save the codes as .npy instead.")] = None,
+    force: Force = False,
 ) -> None:
     """Print the code of each structure, as a row of CSV."""
     import numpy as np
 
-    from jaxdr.data.files import write_atomically
     from jaxdr.data.raam_models import load_raam
     from jaxdr.data.sentences import read_corpus
 
-    if out:
-        _require_place(out, model, corpus)
-        if out.suffix.lower() != ".npy":
-            raise InputError(f"{out}: --out must end in .npy; for CSV, redirect the output")
+    outputs = Outputs("raam encode", [model, corpus], force)
+    outputs.check(out)
+    if out and out.suffix.lower() != ".npy":
+        raise InputError(f"{out}: --out must end in .npy; for CSV, redirect the output")
     cache_programs()
     network = load_raam(model)
     found = read_corpus(corpus, isinstance(network, raam.TreeRAAM))
@@ -104,7 +110,7 @@ def encode(
     codes = np.asarray(raam.encode(network, structures))
     if out:
         np.save(contents := io.BytesIO(), codes)
-        write_atomically(out, contents.getvalue())
+        outputs.write(out, contents.getvalue())
     else:
         print_csv([f"unit_{i}" for i in range(network.hidden)], codes)
     if len(lost := np.flatnonzero(~np.asarray(raam.matches(network, codes, structures)))):
@@ -147,11 +153,3 @@ def _numbered(corpus: "Corpus", like: Any = None) -> Any:
     if corpus.bracketed:
         return raam.trees(corpus.items, words, like and like.arity, places=corpus.places)
     return raam.sequences(corpus.items, words, places=corpus.places)
-
-
-def _require_place(out: Path, *inputs: Path | None) -> None:
-    """Find out before the work, not after it, that the result has nowhere to go."""
-    if out.is_dir() or not out.parent.is_dir():
-        raise InputError(f"{out}: {'a folder, not a file' if out.is_dir() else 'no such folder'}")
-    if any(path and path.resolve() == out.resolve() for path in inputs):
-        raise InputError(f"{out}: --out would overwrite an input")

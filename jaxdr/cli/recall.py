@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from jaxdr import Status, data
-from jaxdr.cli.common import Seed, cache_programs, print_csv
+from jaxdr.cli.common import Force, Seed, cache_programs, print_csv
 from jaxdr.core.errors import InputError
+from jaxdr.data.outputs import Outputs
 
 if TYPE_CHECKING:
     import numpy as np
@@ -69,6 +70,7 @@ def recall(
     figure: Annotated[
         Path | None, typer.Option(help="Draw the first cues before and after: .png, .pdf or .svg.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Store patterns in a Hopfield network, settle each cue, and print where it ends as CSV."""
     import jax
@@ -77,8 +79,9 @@ def recall(
     from jaxdr.core import checks
     from jaxdr.memory import analysis, hopfield, states
 
-    _check_output("--out", out, _STATE_SUFFIXES)
-    _check_output("--figure", figure, _FIGURE_SUFFIXES)
+    outputs = Outputs("recall", [patterns, cues], force)
+    _check_output(outputs, "--out", out, _STATE_SUFFIXES)
+    _check_output(outputs, "--figure", figure, _FIGURE_SUFFIXES)
     stored = _read(patterns)
     given = _read(cues, stored)
     stored, given = _black_and_white(stored, given, threshold)
@@ -101,7 +104,7 @@ def recall(
 
     shape = max(stored.shape, given.shape, key=len)
     if out:
-        _save(out, ends.reshape(-1, *shape), given.names)
+        _save(outputs, out, ends.reshape(-1, *shape), given.names)
     if figure:
         before = 2.0 * cue_rows[:SHOWN] - 1 if binary else cue_rows[:SHOWN]
         rows = {
@@ -110,7 +113,7 @@ def recall(
             "nearest\npattern": np.asarray(net.spins)[nearest[:SHOWN]],
         }
         captions = [f"{name(given, i)}\noverlap {overlaps[i]:.2f}" for i in range(len(before))]
-        _draw(figure, rows, shape, captions)
+        outputs.write(figure, _draw(rows, shape, captions, figure.suffix[1:].lower()))
     if unstable := int((~hopfield.stable(net)).sum()):
         note = f"{unstable} of {len(stored.rows)} patterns are not fixed points under this rule"
         typer.echo(f"jaxdr: note: {note}", err=True)
@@ -126,17 +129,17 @@ def recall(
     )
 
 
-def _check_output(option: str, path: Path | None, suffixes: tuple[str, ...]) -> None:
+def _check_output(
+    outputs: Outputs, option: str, path: Path | None, suffixes: tuple[str, ...]
+) -> None:
     if path is None:
         return
     if path.suffix.lower() not in suffixes:
         kinds = ", ".join(suffix or "a folder" for suffix in suffixes)
         raise InputError(f"{option} {path}: cannot write this kind of file; use {kinds}")
-    if not path.parent.is_dir():
-        raise InputError(f"{option} {path}: there is no folder {path.parent}")
-    if path.suffix and path.is_dir():
-        raise InputError(f"{option} {path}: a folder, not a file")
-    if not path.suffix and path.exists() and (path.is_file() or any(path.iterdir())):
+    if path.suffix or not path.exists():
+        outputs.check(path)
+    elif path.is_file() or (any(path.iterdir()) and not outputs.force):
         raise InputError(f"{option} {path}: already exists; name a new or empty folder")
 
 
@@ -185,18 +188,17 @@ def _black_and_white(stored: _Items, given: _Items, level: float | None) -> tupl
     return stored, given
 
 
-def _save(path: Path, ends: "np.ndarray", names: list[str] | None) -> None:
+def _save(outputs: Outputs, path: Path, ends: "np.ndarray", names: list[str] | None) -> None:
     import numpy as np
     from PIL import Image
 
-    from jaxdr.data import files
-
     if path.suffix:
-        with files.atomic(path) as file:
-            if path.suffix.lower() == ".npy":
-                np.save(file, ends)
-            else:
-                np.savetxt(file, ends.reshape(len(ends), -1), "%d", ",")
+        contents = io.BytesIO()
+        if path.suffix.lower() == ".npy":
+            np.save(contents, ends)
+        else:
+            np.savetxt(contents, ends.reshape(len(ends), -1), "%d", ",")
+        outputs.write(path, contents.getvalue())
         return
     if ends.ndim != 3:
         raise InputError(f"--out {path}: the states are not pictures; save them as .npy or .csv")
@@ -204,13 +206,12 @@ def _save(path: Path, ends: "np.ndarray", names: list[str] | None) -> None:
     distinct = len({stem.casefold() for stem in stems}) == len(ends)
     path.mkdir(exist_ok=True)
     for stem, state in zip(stems if distinct else range(len(ends)), ends, strict=True):
-        with files.atomic(path / f"{stem}.png") as file:
-            Image.fromarray(state > 0).save(file, "PNG")
+        Image.fromarray(state > 0).save(contents := io.BytesIO(), "PNG")
+        outputs.write(path / f"{stem}.png", contents.getvalue())
 
 
-def _draw(path: Path, rows: dict[str, Any], shape: tuple[int, ...], captions: list[str]) -> None:
+def _draw(rows: dict[str, Any], shape: tuple[int, ...], captions: list[str], kind: str) -> bytes:
     from jaxdr import plot
-    from jaxdr.data import files
     from jaxdr.plot import memories
 
     # A vector is folded into the squarest picture that it fills.
@@ -223,5 +224,5 @@ def _draw(path: Path, rows: dict[str, Any], shape: tuple[int, ...], captions: li
     )
     memories.pictures(rows, (height, units // height), captions, ax=ax)
     contents = io.BytesIO()
-    figure.savefig(contents, format=path.suffix[1:].lower(), dpi=150)
-    files.write_atomically(path, contents.getvalue())
+    figure.savefig(contents, format=kind, dpi=150)
+    return contents.getvalue()

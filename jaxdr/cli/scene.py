@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxdr import Status
-from jaxdr.cli.common import Seed, cache_programs, print_csv
+from jaxdr.cli.common import Force, Seed, cache_programs, print_csv
 from jaxdr.core.errors import InputError, choose
+from jaxdr.data.outputs import Outputs
 
 if TYPE_CHECKING:
     import numpy as np
@@ -53,14 +54,17 @@ def scene(
     plot: Annotated[
         Path | None, typer.Option(help="Draw the factors converging, in a .png, .pdf or .svg.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Find the objects in an image, and print them as CSV."""
     import jax
 
-    from jaxdr.data import files, glyphs, images
+    from jaxdr.data import glyphs, images
     from jaxdr.resonator import scenes
 
     kind = plot and choose("ending of --plot", plot.suffix, _FORMATS)
+    outputs = Outputs("scene", [image, templates], force)
+    outputs.check(plot)
     picture = images.read_image(image, colour=True)
     if not 8 <= min(picture.shape[:2]) <= max(picture.shape[:2]) <= scenes.MAX_SIDE:
         raise InputError(
@@ -89,7 +93,7 @@ def scene(
 
         drawing = io.BytesIO()
         overview(picture, result, [*shapes], [*palette]).savefig(drawing, format=kind, dpi=150)
-        files.write_atomically(plot, drawing.getvalue())
+        outputs.write(plot, drawing.getvalue())
         result = result.result
     _report(result, [*shapes], [*palette])
 

@@ -1,6 +1,7 @@
 """Reading within a size limit, and writing all or nothing."""
 
 import contextlib
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -39,6 +40,12 @@ def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
     if "\0" in text:
         raise InputError(f"{path}: not UTF-8 text (it holds zero bytes); {_SAVE_AS_UTF8}")
     return text
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file's contents."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextlib.contextmanager

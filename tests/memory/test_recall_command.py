@@ -73,7 +73,7 @@ def test_a_rule_that_loses_the_patterns_says_so(cli):
         (PATTERNS[None, None], CUES, [], "patterns.npy: must be real, with shape"),
         (PATTERNS, CUES, ["--rule", "heb"], "did you mean 'hebb'"),
         (PATTERNS, CUES, ["--figure", "a.txt"], "use .png"),
-        (PATTERNS, CUES, ["--figure", "no/a.png"], "there is no folder no"),
+        (PATTERNS, CUES, ["--figure", "no/a.png"], "no such folder as no"),
         (PATTERNS, CUES, ["--out", "ends"], "not pictures"),
     ],
 )
