@@ -24,19 +24,20 @@ def concrete(name: str, x: Any) -> Any:
 
 
 def array(name: str, x: Any) -> Any:
-    """Accept a JAX, NumPy or PyTorch array or a nested list of numbers, without copying it."""
-    if isinstance(x, jax.Array):
-        return x
-    if hasattr(x, "resolve_conj"):
-        # A PyTorch tensor may carry a gradient, live on a GPU, or have a type that NumPy lacks.
-        x = (x.float() if "bfloat16" in str(x.dtype) else x).numpy(force=True)
-    try:
-        values = np.asarray(x)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"{name} is not an array of numbers: {error}") from error
-    if values.dtype.kind not in "biufc" and values.dtype != jax.dtypes.bfloat16:
-        raise InputError(f"{name} must hold numbers, not {values.dtype}")
-    return values
+    """Accept numbers as a JAX or NumPy array, which is a copy only if it must be.
+
+    They may come from PyTorch, SciPy's sparse arrays, pandas, nested lists, or anything with
+    `__array__` or `__dlpack__`. Floats of under 32 bits become float32, and masked elements NaN.
+    """
+    if not isinstance(x, jax.Array):
+        try:
+            x = _foreign(x)
+        except (ValueError, TypeError, RuntimeError, BufferError) as error:
+            raise InputError(f"{name} is not an array of numbers: {error}") from error
+    if not (jax.dtypes.issubdtype(x.dtype, np.number) or x.dtype == bool) or x.dtype.kind == "m":
+        raise InputError(f"{name} must hold numbers, not {x.dtype}")
+    short = x.dtype.kind == "V" or (x.dtype.kind == "f" and x.dtype.itemsize < 4)
+    return x.astype(np.float32) if short else x
 
 
 def vectors(name: str, x: Any, dim: int) -> Any:
@@ -100,6 +101,32 @@ def key(value: Any) -> jax.Array:
         if value.shape == () if typed else (value.shape, value.dtype) == ((2,), np.uint32):
             return value
     raise InputError("the first argument must be one PRNG key, such as jax.random.key(0)")
+
+
+def _foreign(x: Any) -> Any:
+    if hasattr(x, "resolve_conj"):
+        # A PyTorch tensor may carry a gradient, live on a GPU, or have a type that NumPy lacks.
+        x = x.to_dense() if "sparse" in str(getattr(x, "layout", "")) else x
+        x = (x.float() if "bfloat16" in str(x.dtype) else x).numpy(force=True)
+    elif hasattr(x, "todense"):
+        x = x.todense()
+    elif hasattr(x, "__dlpack__") and not hasattr(x, "__array__"):
+        try:
+            x = np.from_dlpack(x)
+        except (RuntimeError, BufferError):  # NumPy has no bfloat16 and no GPU.
+            return jax.numpy.from_dlpack(x)
+    elif np.ma.is_masked(x):
+        x = np.where(x.mask, np.nan, x.data)
+    elif isinstance(x, list | tuple) and not set(map(type, x)) <= {bool, int, float}:
+        parts = [part if isinstance(part, jax.Array) else _foreign(part) for part in x]
+        return np.stack(parts) if all(map(is_concrete, parts)) else jax.numpy.stack(parts)
+    values = np.asarray(x)
+    if values.dtype == object:  # A table whose columns differ in type, or vast integers.
+        values = np.array(values.tolist())
+        if values.dtype == object and all(isinstance(v, numbers.Number) for v in values.flat):
+            values = values.astype(float)
+    plain = {"g": "d", "G": "D"}.get(values.dtype.char, values.dtype.newbyteorder("="))
+    return values if values.dtype == plain else values.astype(plain)
 
 
 def _first(mask: np.ndarray) -> tuple[int, ...]:
