@@ -1,4 +1,4 @@
-"""The one training loop. Models say what their loss is; only this module descends it."""
+"""The one training loop. Models say what their loss is; only this module minimizes it."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from flax import nnx
 from jax import lax
 from jax.tree_util import Partial
 from jaxtyping import Array, Float, Int, PyTree
@@ -14,6 +13,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from jaxdr.core import checks, launch, printing
 from jaxdr.core.errors import InputError
 from jaxdr.core.status import Status
+from jaxdr.train import modules
 from jaxdr.train.optimizers import Optimizer
 
 History = dict[str, Float[Array, "epochs ..."]]
@@ -57,7 +57,7 @@ def fit(
     carry: PyTree = None,
     resume: Checkpoint | None = None,
 ) -> Fit:
-    """Descend a loss for a number of epochs, all in one compiled program.
+    """Minimize a loss with an optax optimizer, all epochs in one compiled program.
 
     It works under `jit`, and under `vmap` over keys, models, data and the numbers in a `Partial`.
     A repeated call compiles nothing, provided that `loss` and `optimizer` are the same objects or
@@ -65,7 +65,9 @@ def fit(
 
     Args:
         key: Shuffles the batches and gives the loss a fresh key at each update.
-        model: A `flax.nnx.Module`, whose `nnx.Param`s are trained, or a pytree of float arrays.
+        model: A `flax.nnx.Module`, or a pytree of modules and of real or complex arrays. A module's
+            `nnx.Param`s are trained, and its other variables, such as batch statistics and random
+            streams, go on from update to update as the loss leaves them.
         loss: `loss(key, model, batch)` gives a scalar, or `(scalar, metrics)` with a dict of
             arrays. Bind settings with `Partial(loss, temperature=t)`, which traces them.
         data: Any pytree, passed whole as the batch. With `batch_size`, its leaves share their
@@ -77,6 +79,9 @@ def fit(
         carry: State that is not learned but lasts between updates, such as persistent Markov
             chains. Then `loss(key, model, batch, carry)` gives `(scalar, metrics, carry)`.
         resume: The checkpoint of an earlier fit. The two calls then equal one long one.
+
+    Returns:
+        The trained model, the history of the loss, a status and a checkpoint.
 
     Example:
         >>> from jaxdr import train
@@ -95,13 +100,12 @@ def fit(
     if batch_size is not None:
         batch_size = min(checks.count("batch_size", batch_size), _examples(data))
     recipe = isinstance(optimizer, Partial)
-    params, assemble = _take_apart(model)
-    params, history, status, checkpoint = _descend(
-        key, params, assemble, loss if isinstance(loss, Partial) else Partial(loss), data,
+    parts, history, status, checkpoint = _descend(
+        key, *modules.split(model), loss if isinstance(loss, Partial) else Partial(loss), data,
         optimizer if recipe else None, carry, resume,
         ready=None if recipe else optimizer, epochs=epochs, batch_size=batch_size,
     )  # fmt: skip
-    return Fit(assemble(params), history, status, checkpoint)
+    return Fit(modules.merge(*parts), history, status, checkpoint)
 
 
 def stretches(
@@ -125,7 +129,7 @@ def stretches(
     longest = max(checks.count("epochs", epochs) // checks.count("parts", parts), 1)
     length = next(n for n in range(longest, 0, -1) if epochs % n == 0)
     if options.get("resume") is None:
-        params, _ = _take_apart(model)
+        params, _ = modules.split(model)
         options["resume"] = _begin(params, options["optimizer"], options.pop("carry", None))
     for _ in range(epochs // length):
         done = jax.block_until_ready(fit(key, model, loss, data, epochs=length, **options))
@@ -137,7 +141,7 @@ def stretches(
 def _descend(
     key: Array,
     params: PyTree,
-    assemble: Partial,
+    rest: modules.Rest | None,
     loss: Partial,
     data: PyTree,
     recipe: Partial | None,
@@ -150,19 +154,29 @@ def _descend(
 ) -> tuple[PyTree, History, Array, Checkpoint]:
     optimizer = _built(recipe or ready)
 
-    def objective(params: PyTree, key: Array, batch: PyTree, carry: PyTree) -> tuple:
+    def objective(params: PyTree, rest: Any, key: Array, batch: PyTree, carry: PyTree) -> tuple:
+        model = modules.merge(params, rest)
         if carry is None:
-            out = loss(key, assemble(params), batch)
+            out = loss(key, model, batch)
             value, metrics = out if isinstance(out, tuple) else (out, {})
         else:
-            value, metrics, carry = loss(key, assemble(params), batch, carry)
-        return value, ({**metrics, "loss": value}, carry)
+            value, metrics, carry = loss(key, model, batch, carry)
+        return value, (modules.changed(params, rest, model), {**metrics, "loss": value}, carry)
 
     def update(state: tuple, key: Array, batch: PyTree) -> tuple:
-        params, at = state
-        slope, (metrics, carry) = jax.grad(objective, has_aux=True)(params, key, batch, at.carry)
-        change, moments = optimizer.update(slope, at.optimizer, params)
-        return (optax.apply_updates(params, change), Checkpoint(moments, at.epoch, carry)), metrics
+        (params, rest), at = state
+        given = rest, key, batch, at.carry
+        gradient, ((params, rest), metrics, carry) = jax.grad(objective, has_aux=True)(
+            params, *given
+        )
+        # For a complex parameter, the loss rises fastest along the conjugate of JAX's gradient.
+        gradient = jax.tree.map(jnp.conj, gradient)
+        change, moments = optimizer.update(
+            gradient, at.optimizer, params,
+            value=metrics["loss"], grad=gradient, value_fn=lambda x: objective(x, *given)[0],
+        )  # fmt: skip
+        parts = optax.apply_updates(params, change), rest
+        return (parts, Checkpoint(moments, at.epoch, carry)), metrics
 
     def minibatch(state: tuple, draw: tuple) -> tuple:
         key, rows = draw
@@ -171,18 +185,18 @@ def _descend(
     def epoch(state: tuple, _: None) -> tuple:
         own = jax.random.fold_in(key, state[1].epoch)
         if batch_size is None:
-            (params, at), metrics = update(state, own, data)
+            (parts, at), metrics = update(state, own, data)
         else:
             draws = _shuffle(own, _examples(data), batch_size)
-            (params, at), metrics = lax.scan(minibatch, state, draws)
+            (parts, at), metrics = lax.scan(minibatch, state, draws)
             metrics = jax.tree.map(lambda x: x.mean(axis=0), metrics)
-        return (params, at._replace(epoch=at.epoch + 1)), metrics
+        return (parts, at._replace(epoch=at.epoch + 1)), metrics
 
     first = _begin(params, optimizer, carry) if resume is None else resume
     history: History
-    (params, last), history = lax.scan(epoch, (params, first), length=epochs)
-    finite = jnp.array([jnp.isfinite(x).all() for x in jax.tree.leaves(params)]).all()
-    return params, history, jnp.where(finite, int(Status.LIMIT), int(Status.NON_FINITE)), last
+    (parts, last), history = lax.scan(epoch, ((params, rest), first), length=epochs)
+    finite = jnp.array([jnp.isfinite(x).all() for x in jax.tree.leaves(parts[0])]).all()
+    return parts, history, jnp.where(finite, int(Status.LIMIT), int(Status.NON_FINITE)), last
 
 
 def _shuffle(key: Array, examples: int, batch_size: int) -> tuple[Array, Array]:
@@ -206,30 +220,8 @@ def _begin(params: PyTree, optimizer: Optimizer, carry: PyTree) -> Checkpoint:
     return Checkpoint(_built(optimizer).init(params), jnp.int32(0), carry)
 
 
-def _built(optimizer: Any) -> optax.GradientTransformation:
+def _built(optimizer: Any) -> optax.GradientTransformationExtraArgs:
     built = optimizer() if isinstance(optimizer, Partial) else optimizer
     if not isinstance(built, optax.GradientTransformation):
         raise InputError(f"optimizer must be like train.adam(0.01) or optax's, not {optimizer!r}")
-    return built
-
-
-def _take_apart(model: Any) -> tuple[PyTree, Partial]:
-    """The arrays to train, and the function that makes a model of them."""
-    if isinstance(model, nnx.Module):
-        graph, params, *rest = nnx.split(model, nnx.Param, ...)
-        assemble = Partial(_merge, graph, rest)
-    else:
-        params, assemble = model, Partial(_same)
-    kinds = [jnp.result_type(x) for x in jax.tree.leaves(params)]
-    if not kinds or not all(jnp.issubdtype(kind, jnp.inexact) for kind in kinds):
-        raise InputError(f"the model's parameters must be floats, not {[str(k) for k in kinds]}")
-    # A Python number is weakly typed, and would be compiled for again once it is an array.
-    return jax.tree.map(lambda x: jnp.asarray(x, jnp.result_type(x)), params), assemble
-
-
-def _merge(graph: nnx.GraphDef, rest: list[nnx.State], params: nnx.State) -> nnx.Module:
-    return nnx.merge(graph, params, *rest, copy=True)
-
-
-def _same(params: PyTree) -> PyTree:
-    return params
+    return optax.with_extra_args_support(built)
