@@ -84,7 +84,7 @@ class HDClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from rows and their labels."""
-        X, y = validate_data(self, X, y, dtype=np.float64)
+        X, y = validate_data(self, _dense(X), y, dtype=np.float64)
         check_classification_targets(y)
         checks.within("bandwidth", self.bandwidth, 1e-6, 1e6)
         draw, usual = choose("encoder", self.encoder, ENCODERS)
@@ -115,9 +115,14 @@ class HDClassifier(ClassifierMixin, BaseEstimator):
         best = self._scores(X).argmax(1)
         return self.classes_[best]
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = validate_data(self, _dense(X), dtype=np.float64, reset=False)
         size = min(_roomy(len(X)), _ROWS)
         parts = [
             classify.scores(self.model_, self._encoded(self._prepared(X[i : i + size], size)))
@@ -137,6 +142,12 @@ class HDClassifier(ClassifierMixin, BaseEstimator):
         # Without a nonlinearity, a record or a projection could only be a linear model.
         linear = not isinstance(self.encoder_, encoders.FourierFeatures)
         return self.encoder_.space.normalize(vectors) if linear else vectors
+
+
+def _dense(X: Any) -> Any:
+    """Sparse arrays and tensors as NumPy's. The rest is for scikit-learn, which knows tables."""
+    foreign = any(hasattr(X, name) for name in ("todense", "resolve_conj", "__dlpack__"))
+    return checks.array("X", X) if foreign and not isinstance(X, np.ndarray) else X
 
 
 def _roomy(rows: int) -> int:

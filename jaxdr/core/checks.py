@@ -48,6 +48,33 @@ def vectors(name: str, x: Any, dim: int) -> Any:
     return x
 
 
+def narrow(name: str, x: Any) -> Any:
+    """Give a NumPy array a type of JAX's, which would itself wrap integers and lose small floats.
+
+    Signs and bits become int8, and integers beyond int32 become floats.
+    """
+    if not isinstance(x, np.ndarray) or x.dtype.itemsize == 1:
+        return x
+    if x.dtype.kind in "iu":
+        size = max(-int(x.min(initial=0)), int(x.max(initial=0)))
+        if size <= 1 and x.dtype.kind == "i":
+            return x.astype(np.int8)
+        x = x if size <= MAX_COUNT else x.astype(float)
+    dtype = jax.dtypes.canonicalize_dtype(x.dtype)
+    try:
+        with np.errstate(over="raise", under="raise"):
+            return x.astype(dtype, copy=False)
+    except FloatingPointError:
+        sizes = np.abs(x).max(-1)
+    lost = sizes[np.isfinite(sizes) & (sizes > 0) & ((sizes < 1e-35) | (sizes > 3.4e38))]
+    if lost.size:
+        raise InputError(
+            f"{name} has a vector of size {lost[0]:.0e}, which float32 cannot hold; "
+            "divide each vector by its largest element"
+        )
+    return x.astype(dtype)
+
+
 def holds(mask: Any) -> bool:
     """Whether `mask` is known to be true throughout, which a traced one is not."""
     return is_concrete(mask) and bool(np.asarray(mask).all())

@@ -12,10 +12,11 @@ from jaxtyping import Array, Complex, Int, PRNGKeyArray
 from jaxdr.core import checks
 from jaxdr.core.errors import InputError
 from jaxdr.theory.tails import skewed_chance
+from jaxdr.vsa import ties
 from jaxdr.vsa.hrr import convolve, involution, spectrum
 from jaxdr.vsa.indexing import indices_below
-from jaxdr.vsa.space import Space, Vectors, tie_breaker
-from jaxdr.vsa.sums import floats, whole
+from jaxdr.vsa.space import Space, Vectors
+from jaxdr.vsa.sums import floats, product, saturate, whole
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,8 +74,7 @@ class SparseBlocks(Space):
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
         bound = self._join(convolve(self._split(a), self._split(b)))
-        counts = jnp.promote_types(jnp.result_type(a, b), jnp.int8)
-        return jnp.round(bound).astype(counts) if whole(a) and whole(b) else bound
+        return _counts(jnp.round(bound), a, b) if whole(a) and whole(b) else bound
 
     def _inverse(self, x: Vectors) -> Vectors:
         return self._join(involution(self._split(x)))
@@ -83,13 +83,13 @@ class SparseBlocks(Space):
         return self.from_indices(jnp.zeros(self.blocks, jnp.int32))
 
     def _negate(self, x: Vectors) -> Vectors:
-        return -x.astype(jnp.promote_types(x.dtype, jnp.int8))
+        return product(x, jnp.int8(-1))
 
     def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
         counts = self._split(x)
-        lots = jax.random.uniform(tie_breaker(key), counts.shape[-2 if key is None else 0 :])
-        best = counts.max(-1, keepdims=True)
-        atoms = self.from_indices(jnp.where(counts == best, lots, -1).argmax(-1))
+        best = counts == counts.max(-1, keepdims=True)
+        lots = self._split(ties.uniform(self._join(best), key))
+        atoms = self.from_indices(jnp.where(best, lots, -1).argmax(-1))
         return atoms if whole(x) else jnp.where(jnp.isnan(x), x, atoms)
 
     def _check_atoms(self, name: str, x: Any) -> None:
@@ -118,6 +118,13 @@ class SparseBlocks(Space):
 
     def _join(self, x: Array) -> Array:
         return x.reshape(*x.shape[:-2], self.blocks * x.shape[-1])
+
+
+def _counts(bound: Array, a: Array, b: Array) -> Array:
+    """Binding with an atomic vector keeps the type of integers. Two bundles give floats."""
+    dtype = jnp.result_type(a, b)
+    kept = jnp.int8 in (a.dtype, b.dtype) and dtype in (a.dtype, b.dtype)
+    return saturate(bound, dtype) if kept else bound
 
 
 def _middle_divisor(dim: int) -> int:

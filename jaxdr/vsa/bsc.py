@@ -4,11 +4,14 @@ import dataclasses
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxdr.core import checks
+from jaxdr.core.errors import InputError
 from jaxdr.vsa.map import majority, random_signs
 from jaxdr.vsa.space import Space, Vectors
+from jaxdr.vsa.sums import floats, saturate
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,13 +32,15 @@ class BSC(Space):
     """
 
     has_signs: ClassVar[bool] = True
+    _has_counts: ClassVar[bool] = False
 
     def _random(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
         return (random_signs(key, shape) < 0).astype(jnp.int8)
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
-        floating = jnp.issubdtype(jnp.result_type(a, b), jnp.floating)
-        return a + b - 2 * a * b if floating else a ^ b
+        if a.dtype.itemsize == b.dtype.itemsize == 1:
+            return a ^ b
+        return floats(a) + b - 2 * floats(a) * b
 
     def _inverse(self, x: Vectors) -> Vectors:
         return x
@@ -44,23 +49,35 @@ class BSC(Space):
         return jnp.zeros(self.dim, jnp.int8)
 
     def _linear(self, x: Vectors) -> Vectors:
-        return self.embed(x)
+        return 1 - 2 * (x.astype(jnp.int16) if x.dtype.itemsize == 1 else floats(x))
 
     def _from_linear(self, x: Vectors) -> Vectors:
         return (1 - x) / 2
 
     def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
-        return (majority(self.embed(x), key) < 0).astype(jnp.int8)
+        signs = majority((x < 0.5).astype(jnp.int8) - (x > 0.5), key)
+        return jnp.where(jnp.isnan(x), -1, signs < 0).astype(jnp.int8)  # No bit is -1.
 
     def _negate(self, x: Vectors) -> Vectors:
-        return ~x if x.dtype == bool else 1 - x
+        return self._bind(x, jnp.bool(True))
 
     def _check_atoms(self, name: str, x: Any) -> None:
         super()._check_atoms(name, x)
         checks.two_valued(name, x, 0, 1, "use MAP for +1 and -1")
 
+    def check(self, name: str, x: Any) -> Any:
+        x = super().check(name, x)
+        # Bytes are taken for bits, and are not read here if they lie on a device.
+        if not isinstance(x, np.ndarray) or x.dtype.kind not in "iu":
+            return x
+        if x.view(f"u{x.itemsize}").max(initial=0) <= 1:
+            return x.astype(np.int8, copy=False)
+        if x.dtype.kind == "u":
+            raise InputError(f"{name} must hold bits, but has {x.max()}; give x > 0 for a mask")
+        return x.astype(np.float32)
+
     def embed(self, x: Vectors) -> Vectors:
-        return 1 - 2 * (x if jnp.issubdtype(x.dtype, jnp.floating) else x.astype(jnp.int8))
+        return saturate(self._linear(x), jnp.int8) if x.dtype.itemsize == 1 else self._linear(x)
 
     def phasors(self, x: Vectors) -> Vectors:
         return self.embed(x)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +12,10 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxdr.core import checks
 from jaxdr.core.errors import InputError
 from jaxdr.theory.chance import chance_similarity
+from jaxdr.vsa import ties
 from jaxdr.vsa.cosines import planar
 from jaxdr.vsa.fhrr import from_phases
-from jaxdr.vsa.space import Space, Vectors, tie_breaker
+from jaxdr.vsa.space import Space, Vectors
 from jaxdr.vsa.sums import floats, whole
 
 # Sums of roots of unity that differ by less than this are equal but for rounding.
@@ -46,6 +47,8 @@ class CGR(Space):
 
     modulus: int = 16
 
+    _has_counts: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "modulus", checks.count("modulus", self.modulus, 2, 2**14))
@@ -59,7 +62,7 @@ class CGR(Space):
         return jax.random.randint(key, shape, 0, self.modulus).astype(self.dtype)
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
-        residues = (self._residues(a) + self._residues(b)) % self.modulus
+        residues = self._wrapped(self._residues(a) + self._residues(b))
         if jnp.iscomplexobj(a) or jnp.iscomplexobj(b):
             return _polar(residues, _weights(a) * _weights(b))
         return residues
@@ -75,7 +78,7 @@ class CGR(Space):
         return jnp.zeros(self.dim, self.dtype)
 
     def _linear(self, x: Vectors) -> Vectors:
-        roots = from_phases(floats(jnp.real(x)) * (2 * jnp.pi / self.modulus))
+        roots = from_phases(floats(self._residues(x)) * (2 * jnp.pi / self.modulus))
         return roots * _weights(x) if jnp.iscomplexobj(x) else roots
 
     def _from_linear(self, x: Vectors) -> Vectors:
@@ -84,11 +87,13 @@ class CGR(Space):
 
     def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
         if whole(x):
-            return x.astype(self.dtype)
-        lots = jax.random.uniform(tie_breaker(key), x.shape[-1:] if key is None else x.shape)
+            return self._wrapped(self._residues(x))
+        # Few sums of roots of unity lie near these steps, where rounding would show.
+        steps = jnp.floor(x.real + 0.287) % self.modulus
+        lots = ties.uniform(jnp.where(_weights(x) > 0, steps + 1, 0), key)
         nearest = jnp.round(x.real + jnp.where(lots < 0.5, -_ROUNDING, _ROUNDING))
         residues = jnp.where(_weights(x) > 0, nearest, jnp.floor(lots * self.modulus))
-        return (residues % self.modulus).astype(self.dtype)
+        return jnp.where(jnp.isfinite(x), residues % self.modulus, -1).astype(self.dtype)
 
     def _check_atoms(self, name: str, x: Any) -> None:
         super()._check_atoms(name, x)
@@ -101,7 +106,7 @@ class CGR(Space):
         return chance_similarity(numbers, candidates, false_alarm)
 
     def check(self, name: str, x: Any) -> Any:
-        return checks.vectors(name, x, self.dim)
+        return checks.narrow(name, checks.vectors(name, x, self.dim))
 
     def embed(self, x: Vectors) -> Vectors:
         return planar(self._linear(x))
@@ -110,10 +115,18 @@ class CGR(Space):
         return self._linear(x).astype(jnp.complex64)
 
     def _residues(self, x: Vectors) -> Array:
-        return x.astype(jnp.promote_types(x.dtype, self.dtype)) if whole(x) else x.real
+        """Residues in a type that holds the sum of two, and their negatives."""
+        if not whole(x):
+            return x.real
+        return (x if x.dtype.itemsize == 1 else x % self.modulus).astype(jnp.int16)
+
+    def _wrapped(self, residues: Array) -> Array:
+        if whole(residues) and self.modulus.bit_count() == 1:
+            return (residues & self.modulus - 1).astype(self.dtype)
+        return (residues % self.modulus).astype(self.dtype if whole(residues) else residues.dtype)
 
     def _moved(self, x: Vectors, residues: Array) -> Vectors:
-        residues = residues % self.modulus
+        residues = self._wrapped(residues)
         return _polar(residues, _weights(x)) if jnp.iscomplexobj(x) else residues
 
 

@@ -9,7 +9,9 @@ from jaxtyping import Array, Complex, PRNGKeyArray
 
 from jaxdr.core import checks
 from jaxdr.core.errors import InputError
-from jaxdr.vsa.space import Space, Vectors, tie_breaker
+from jaxdr.vsa.fhrr import cancelled, redraw
+from jaxdr.vsa.space import Space, Vectors
+from jaxdr.vsa.sums import floats
 
 Matrices = Complex[Array, "... matrices order order"]
 
@@ -62,7 +64,7 @@ class GHRR(Space):
         return self._join(jax.lax.fori_loop(0, self.order, orthonormalize, rows))
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
-        left, right = self._split(a), self._split(b)
+        left, right = self._split(floats(a)), self._split(b)
         terms = (left[..., :, k, None] * right[..., None, k, :] for k in range(self.order))
         return self._join(sum(terms))  # type: ignore[arg-type]
 
@@ -73,10 +75,8 @@ class GHRR(Space):
         return jnp.tile(jnp.eye(self.order, dtype=jnp.complex64).ravel(), self.dim // self.block)
 
     def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
-        ties = self._split(self._random(tie_breaker(key), x.shape[-1:] if key is None else x.shape))
-        matrices = self._split(x)
-        empty = (matrices == 0).all((-2, -1), keepdims=True)
-        left, _, right = jnp.linalg.svd(jnp.where(empty, ties, matrices))
+        empty = jnp.repeat(self._split(cancelled(floats(x))).all((-2, -1)), self.block, -1)
+        left, _, right = jnp.linalg.svd(self._split(redraw(x, empty, key)))
         return self._bind(self._join(left), self._join(right))
 
     def _split(self, x: Vectors) -> Matrices:

@@ -8,7 +8,7 @@ from jaxtyping import Array, Complex
 
 from jaxdr.core import checks
 from jaxdr.core.errors import InputError
-from jaxdr.vsa.fhrr import principal_power, unit_modulus
+from jaxdr.vsa.fhrr import is_large, nearest_phasors, principal_power, unit_modulus
 from jaxdr.vsa.gaussian import Gaussian
 from jaxdr.vsa.space import Vectors
 from jaxdr.vsa.sums import floats
@@ -40,32 +40,31 @@ class HRR(Gaussian):
         return jax.nn.one_hot(0, self.dim, dtype=jnp.float32)
 
     def _power(self, x: Vectors, exponent: Array) -> Vectors:
-        bins = spectrum(x)
-        rootless = (self._real_bins() & (bins.real < 0)).any(-1, keepdims=True)
-        powers = jnp.fft.irfft(principal_power(bins, exponent), self.dim)
-        return jnp.where(rootless & (exponent % 1 != 0), jnp.nan, powers)
+        return (_real_power if is_large(exponent) else _compiled_power)(self, x, exponent)
 
     def power(self, x: Vectors, exponent: float | Array) -> Vectors:
         """Bind `x` to itself a real number of times.
 
         A vector whose sum or alternating sum is negative has no real root. That is an error, or
-        NaN under `jit`. `unitary` vectors have all their roots.
+        NaN under `jit`. Of a `unitary` vector those two Fourier coefficients are taken as +1, which
+        costs a similarity of at most 4 / dim; with `positive=True` its roots are exact.
         """
         result = super().power(x, exponent)
         if checks.is_concrete(result) and jnp.isnan(result).any():
             checks.finite("x", self.check("x", x))
             raise InputError(
-                f"x has no real power {exponent}: its sum or alternating sum is negative; "
-                "use space.unitary(x) as the base"
+                f"x has no real power {exponent}: its sum or alternating sum is negative, or the "
+                "power is beyond float32; use space.unitary(x, positive=True) as the base"
             )
         return result
 
-    def unitary(self, x: Vectors) -> Vectors:
-        """A vector near `x` that keeps lengths when bound, unbinds exactly and has real powers."""
-        bins = spectrum(self.check("x", x))
-        return jnp.fft.irfft(
-            jnp.where(self._real_bins() | (bins == 0), 1, unit_modulus(bins)), self.dim
-        )
+    def unitary(self, x: Vectors, *, positive: bool = False) -> Vectors:
+        """The nearest vector that keeps lengths when bound, and unbinds exactly.
+
+        With `positive` its sum and alternating sum are +1, so it has exact real roots. Any two such
+        vectors have a mean dot product of 2 / dim, which adds up in a large bundle.
+        """
+        return _unitary(self, self.check("x", x), positive)
 
     def exact_inverse(self, x: Vectors) -> Vectors:
         """The pseudo-inverse. It undoes binding exactly, but magnifies noise."""
@@ -84,6 +83,24 @@ class HRR(Gaussian):
 
     def _real_bins(self) -> Array:
         return 2 * jnp.arange(self.dim // 2 + 1) % self.dim == 0
+
+
+def _real_power(space: HRR, x: Vectors, exponent: Array) -> Vectors:
+    bins = spectrum(x)
+    rootless = (exponent % 1 != 0) & space._real_bins() & (bins.real < 0)
+    unitary = (jnp.abs(jnp.abs(bins) - 1) < 1e-3).all(-1, keepdims=True) & (space.dim >= 16)
+    powers = jnp.where(rootless, jnp.where(unitary, 1, jnp.nan), principal_power(bins, exponent))
+    return jnp.fft.irfft(powers, space.dim)
+
+
+_compiled_power = jax.jit(_real_power, static_argnums=0)
+
+
+@jax.jit(static_argnums=(0, 2))
+def _unitary(space: HRR, x: Vectors, positive: bool) -> Vectors:
+    bins = nearest_phasors(spectrum(x), None)
+    signs = 1 if positive else jnp.sign(bins.real)
+    return jnp.fft.irfft(jnp.where(space._real_bins(), signs, bins), space.dim)
 
 
 def spectrum(x: Array) -> Array:

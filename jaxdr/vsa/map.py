@@ -9,7 +9,9 @@ from jaxtyping import PRNGKeyArray
 
 from jaxdr.core import bits, checks
 from jaxdr.core.errors import InputError
-from jaxdr.vsa.space import Space, Vectors, tie_breaker
+from jaxdr.vsa import ties
+from jaxdr.vsa.space import Space, Vectors
+from jaxdr.vsa.sums import product, saturate, whole
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +19,7 @@ class MAP(Space):
     """Vectors of +1 and -1, bound by multiplying. Every vector is its own inverse.
 
     Atomic vectors are int8. `bundle` and `similarity` widen as they add; a bare `a @ b` does not.
+    Under `jit` a product of int8 is int8, and stops at ±127: for counts in int8 use `MAPI`.
 
     Example:
         >>> space = MAP(1024)
@@ -34,7 +37,13 @@ class MAP(Space):
         return random_signs(key, shape)
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
-        return a * b
+        wide = product(a, b)
+        if whole(a) and whole(b) and jnp.int8 in (a.dtype, b.dtype):
+            return saturate(wide, jnp.result_type(a, b), a * b)
+        return wide
+
+    def _negate(self, x: Vectors) -> Vectors:
+        return self._bind(x, jnp.int8(-1))
 
     def _inverse(self, x: Vectors) -> Vectors:
         return x
@@ -52,7 +61,10 @@ class MAP(Space):
     def check(self, name: str, x: Any) -> Any:
         x = super().check(name, x)
         if x.dtype.kind in "bu":
-            raise InputError(f"{name} is {x.dtype}, which cannot hold -1; use BSC for bits")
+            raise InputError(
+                f"{name} is {x.dtype}, which cannot hold -1; "
+                "use BSC for bits, or astype(int) for counts"
+            )
         return x
 
     def phasors(self, x: Vectors) -> Vectors:
@@ -66,7 +78,6 @@ def random_signs(key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
 
 
 def majority(votes: Vectors, key: PRNGKeyArray | None) -> Vectors:
-    """The sign of each element, with ties decided by `key`. Floats stay floats, so NaN shows."""
-    ties = random_signs(tie_breaker(key), votes.shape[-1:] if key is None else votes.shape)
-    signs = jnp.where(votes == 0, ties, jnp.sign(votes))
-    return signs if jnp.issubdtype(votes.dtype, jnp.floating) else signs.astype(jnp.int8)
+    """The sign of each element, with fair ties. Floats stay floats, so NaN shows."""
+    signs = bits.fence(jnp.sign(votes).astype(jnp.int8)) if whole(votes) else jnp.sign(votes)
+    return jnp.where(signs == 0, ties.signs(signs, key), signs)

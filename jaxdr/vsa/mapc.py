@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
 from jaxdr.vsa.space import Space, Vectors
+from jaxdr.vsa.sums import floats
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +28,7 @@ class MAPC(Space):
         return jax.random.uniform(key, shape, jnp.float32, -1, 1)
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
-        return a * b
+        return floats(a) * b
 
     def _inverse(self, x: Vectors) -> Vectors:
         return x

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import jax.numpy as jnp
 
+from jaxdr.core import bits
 from jaxdr.core.errors import InputError
 from jaxdr.vsa.cgr import CGR
 from jaxdr.vsa.space import Vectors
@@ -37,9 +38,10 @@ class MCR(CGR):
     def embed(self, x: Vectors) -> Vectors:
         # Each cut through the circle gives a sign. Residues d apart differ in d of the signs.
         half = self.modulus // 2
-        residues = self._residues(x)[..., None, :]
+        residues = self._wrapped(self._residues(x))[..., None, :]
         cuts = jnp.arange(half, dtype=self.dtype)[:, None]
         if whole(x):
+            residues = bits.fence(residues)
             signs = jnp.where((residues > cuts) & (residues <= cuts + half), -1, 1).astype(jnp.int8)
         else:
             # Between two residues the signs are interpolated.

@@ -15,7 +15,8 @@ from jaxdr.core import checks, launch, noise
 from jaxdr.core.errors import InputError
 from jaxdr.theory.chance import chance_similarity
 from jaxdr.vsa.cosines import as_real, cosine, planar
-from jaxdr.vsa.sums import add_up, row, whole, widen
+from jaxdr.vsa.repeats import whole_power
+from jaxdr.vsa.sums import add_up, floats, product, row, saturate, saturated, whole, widen
 
 Vectors = Shaped[Array, "... dim"]
 
@@ -39,6 +40,7 @@ class Space(abc.ABC):
     is_complex: ClassVar[bool] = False
     is_commutative: ClassVar[bool] = True
     has_signs: ClassVar[bool] = False
+    _has_counts: ClassVar[bool] = True  # Whether integer results can outgrow their type.
 
     def __post_init__(self) -> None:
         """Refuse a dimension that is not a positive whole number."""
@@ -70,7 +72,7 @@ class Space(abc.ABC):
         raise InputError(f"{type(self).__name__} has no identity vector")
 
     def _power(self, x: Vectors, exponent: Array) -> Vectors:
-        raise InputError(f"{type(self).__name__} has no fractional powers; use FHRR or HRR")
+        return whole_power(self, x, exponent)
 
     def _linear(self, x: Vectors) -> Vectors:
         """The form in which bundling is a plain sum."""
@@ -86,7 +88,7 @@ class Space(abc.ABC):
     def _bundle(self, x: Shaped[Array, "... items dim"]) -> Vectors:
         if whole(x) and x.shape[-2]:
             return self._bundle_terms(functools.partial(row, x), x.shape[-2])
-        return self._from_linear(widen(self._linear(x)).sum(-2))
+        return self._from_linear(widen(self._linear(x), x.shape[-2]).sum(-2))
 
     def _bundle_terms(self, term: Callable[[Array], Vectors], count: int) -> Vectors:
         """The bundle of `term(i)` for i below `count`, without holding the terms."""
@@ -94,7 +96,7 @@ class Space(abc.ABC):
         return self._from_linear(add_up(lambda i: self._linear(term(i)), count, unroll))
 
     def _negate(self, x: Vectors) -> Vectors:
-        return -x
+        return -floats(x)
 
     def _permute(self, x: Vectors, shift: int | Array) -> Vectors:
         return jnp.roll(x, shift * self.block, axis=-1)
@@ -133,15 +135,15 @@ class Space(abc.ABC):
 
     def bind(self, first: Vectors, *others: Vectors) -> Vectors:
         """Bind vectors from left to right. Leading axes broadcast."""
-        return _bind(self, *self._operands(first, *others))
+        return self._exactly(_bind, *self._operands(first, *others))
 
     def unbind(self, bound: Vectors, *known: Vectors) -> Vectors:
         """Undo `bind(x, *known)`, giving `x` or a noisy copy of it."""
-        return _unbind(self, *self._operands(bound, *known))
+        return self._exactly(_unbind, *self._operands(bound, *known))
 
     def unbind_left(self, bound: Vectors, first: Vectors) -> Vectors:
         """Undo `bind(first, x)`. It differs from `unbind` where binding is not commutative."""
-        return _call(self, "_unbind_left", *self._operands(bound, first))
+        return self._exactly(_unbind_left, *self._operands(bound, first))
 
     def identity(self) -> Vectors:
         """The vector for which `bind(x, identity)` is `x`."""
@@ -152,10 +154,13 @@ class Space(abc.ABC):
         return self.bundle(self.random(jax.random.key(0), 0))
 
     def power(self, x: Vectors, exponent: float | Array) -> Vectors:
-        """Bind `x` to itself a real number of times. `exponent` broadcasts with leading axes."""
+        """Bind `x` to itself so many times: a whole number, or in FHRR and HRR any real one.
+
+        `exponent` broadcasts with the leading axes. A negative one binds the inverse.
+        """
         x, exponent = self.check("x", x), checks.array("exponent", exponent)
         broadcast(x.shape[:-1], exponent.shape)
-        return _call(self, "_power", x, exponent[..., None])
+        return self._power(x, exponent[..., None])
 
     def inverse(self, x: Vectors) -> Vectors:
         """The vector that undoes binding with `x`."""
@@ -166,37 +171,37 @@ class Space(abc.ABC):
         vectors: Shaped[Array, "... items dim"],
         weights: Shaped[Array, "... items"] | None = None,
     ) -> Vectors:
-        """Superpose the vectors along axis -2, without normalizing. Integers add in 32 bits.
+        """Superpose the vectors along axis -2, without normalizing.
 
-        `weights` says how often each counts; a mask of booleans picks some.
+        `weights` says how often each counts; a mask of booleans picks some. A sum of integers is
+        int32 where their type and number make sure that it fits, and else a float.
         """
         vectors = self.check_stack("vectors", vectors)
         if weights is None:
             return (
                 _count(vectors, space=self) if self.has_signs else _call(self, "_bundle", vectors)
             )
-        weights = checks.vectors("weights", weights, vectors.shape[-2])
+        weights = checks.narrow("weights", checks.vectors("weights", weights, vectors.shape[-2]))
         broadcast(vectors.shape[:-1], weights.shape)
         return _weighted(self, vectors, weights)
 
     def add(self, first: Vectors, *others: Vectors) -> Vectors:
         """Superpose vectors or bundles, without normalizing. Leading axes broadcast."""
-        return _add(self, *self._alike(first, *others))
+        return self._exactly(_add, *self._alike(first, *others))
 
     def subtract(self, bundle: Vectors, x: Vectors) -> Vectors:
         """Take `x` out of a bundle that is not normalized."""
-        bundle, x = self._alike(bundle, x)
-        return _add(self, bundle, self.negate(x))
+        return self._exactly(functools.partial(_add, sign=-1), *self._alike(bundle, x))
 
     def negate(self, x: Vectors) -> Vectors:
         """The vector that cancels `x` in a bundle."""
-        return _call(self, "_negate", self.check("x", x))
+        return self._exactly(_negate, self.check("x", x))
 
     def normalize(self, x: Vectors, key: PRNGKeyArray | None = None) -> Vectors:
         """The nearest atomic vector.
 
-        Where an element is a tie, `key` decides. Without one a fixed pseudo-random vector does:
-        that is unbiased too, but makes different bundles agree wherever both are tied.
+        Ties are decided by a fair draw from each bundle's own contents. So equal bundles give equal
+        vectors, and different ones stay unrelated. Another `key` gives another draw.
         """
         return _call(
             self, "_normalize", self.check("x", x), key if key is None else checks.key(key)
@@ -207,6 +212,8 @@ class Space(abc.ABC):
         x, given = self.check("x", x), checks.array("shift", shift)
         if given.shape or given.dtype.kind not in "iu":
             raise InputError(f"shift must be one whole number, not {shift!r}")
+        places = x.shape[-1] // self.block
+        shift = int(given) % places if checks.is_concrete(given) else given % np.int32(places)
         # A known shift fuses with its neighbours in a trace; a direct call compiles only once.
         if checks.is_concrete(x):
             return _call(self, "_permute", x, shift)
@@ -257,7 +264,7 @@ class Space(abc.ABC):
 
     def check(self, name: str, x: Any) -> Any:
         """Accept an array of this space's vectors, or raise an error that uses `name`."""
-        x = checks.vectors(name, x, self.dim)
+        x = checks.narrow(name, checks.vectors(name, x, self.dim))
         if x.dtype.kind == "c" and not self.is_complex:
             raise InputError(f"{name} is complex, but {type(self).__name__} is real; use FHRR")
         return x
@@ -286,6 +293,16 @@ class Space(abc.ABC):
         (self._check_atoms if atomic else checks.finite)(name, codebook)
         return codebook
 
+    def _exactly(self, function: Callable[..., Vectors], *vectors: Vectors) -> Vectors:
+        """`function(self, *vectors)`, and again in floats if that is seen to have saturated."""
+        result = function(self, *vectors)
+        kept = self._has_counts and any(x.dtype == result.dtype for x in vectors)
+        return (
+            function(self, *(x.astype(float) for x in vectors))
+            if kept and saturated(result)
+            else result
+        )
+
     def _operands(self, *vectors: Any) -> list[Any]:
         checked = [self.check(f"argument {i + 1}", x) for i, x in enumerate(vectors)]
         broadcast(*(x.shape[:-1] for x in checked))
@@ -311,12 +328,6 @@ def same_length(*vectors: Any) -> None:
         raise InputError(f"vectors of lengths {sorted(lengths)} cannot be compared or added")
 
 
-def tie_breaker(key: PRNGKeyArray | None) -> PRNGKeyArray:
-    """The key that decides ties in `normalize`."""
-    # Not a small seed, whose draws would repeat a vector of the user's.
-    return jax.random.key(0x71E5B8EA) if key is None else key
-
-
 @jax.jit(static_argnums=(0, 1))
 def _call(space: Space, method: str, *args: Any) -> Vectors:
     return getattr(space, method)(*args)
@@ -333,9 +344,16 @@ def _flip(space: Space, key: PRNGKeyArray, x: Vectors, rate: Array) -> Vectors:
     return jnp.where(draws < rate, space._negate(x), x)
 
 
-@jax.jit(static_argnums=0)
-def _add(space: Space, *vectors: Vectors) -> Vectors:
-    return space._from_linear(sum(widen(space._linear(x)) for x in vectors))  # type: ignore[arg-type]
+@jax.jit(static_argnames=("space", "sign"))
+def _add(space: Space, *vectors: Vectors, sign: int = 1) -> Vectors:
+    def total(first: Array, *rest: Array) -> Array:
+        return sum((sign * x for x in rest), first)
+
+    terms = [space._linear(x) for x in vectors]
+    result = total(*(widen(x) for x in terms))
+    if whole(result) and max(x.dtype.itemsize for x in terms) > 2:
+        result = saturate(total(*map(floats, terms)), result.dtype, result)
+    return space._from_linear(result)
 
 
 @launch.compiled("space")
@@ -346,10 +364,13 @@ def _count(vectors: Vectors, *, space: Space) -> Vectors:
 
 @jax.jit(static_argnums=0)
 def _weighted(space: Space, vectors: Vectors, weights: Array) -> Vectors:
-    terms, weights = space._linear(vectors), widen(weights)
-    if whole(terms) and weights.ndim == 1 and len(weights):  # Widened terms would fill memory.
-        return space._from_linear(add_up(lambda i: weights[i] * row(terms, i), len(weights), 8))
-    sums = jnp.einsum("...i,...id->...d", weights, widen(terms), precision="highest")
+    terms, count = space._linear(vectors), weights.shape[-1]
+    if whole(terms) and weights.ndim == 1 and count:  # Widened terms would fill memory.
+        return space._from_linear(add_up(lambda i: product(weights[i], row(terms, i)), count, 8))
+    dtype = jax.eval_shape(lambda: widen(product(weights[..., None], terms), count)).dtype
+    sums = jnp.einsum(
+        "...i,...id->...d", weights.astype(dtype), terms.astype(dtype), precision="highest"
+    )
     return space._from_linear(sums)
 
 
@@ -363,14 +384,32 @@ def _order(size: int, times: int, seed: int) -> np.ndarray:
 
 @jax.jit(static_argnums=0)
 def _bind(space: Space, *vectors: Vectors) -> Vectors:
-    return functools.reduce(space._bind, vectors)
+    return functools.reduce(space._bind, _promoted(vectors))
 
 
 @jax.jit(static_argnums=0)
 def _unbind(space: Space, bound: Vectors, *known: Vectors) -> Vectors:
-    return functools.reduce(space._unbind, reversed(known), bound)
+    return functools.reduce(space._unbind, _promoted([bound, *reversed(known)]))
+
+
+@jax.jit(static_argnums=0)
+def _unbind_left(space: Space, bound: Vectors, first: Vectors) -> Vectors:
+    return space._unbind_left(bound, first)
+
+
+@jax.jit(static_argnums=0)
+def _negate(space: Space, x: Vectors) -> Vectors:
+    return space._negate(x)
+
+
+def _promoted(vectors: Sequence[Vectors]) -> list[Vectors]:
+    """Start a chain in the type that it ends in, where it cannot saturate unseen on the way."""
+    first, *rest = vectors
+    return [first.astype(jnp.result_type(*vectors)) if len(rest) > 1 else first, *rest]
 
 
 @jax.jit(static_argnames=("space", "paired"))
 def _similarity(space: Space, a: Vectors, b: Vectors, paired: bool) -> Array:
-    return cosine(space.embed(a), space.embed(b), paired)
+    # The squares of wide integers could overflow even as floats, unless they are rescaled.
+    a, b = (x if x.dtype.itemsize < 4 else floats(x) for x in map(space.embed, (a, b)))
+    return cosine(a, b, paired)

@@ -1,18 +1,60 @@
-"""Long sums whose terms are made as they are added."""
+"""Sums and products in which no integer wraps.
+
+A result widens, or becomes a float, wherever its type is free to change. Where a loop must be able
+to carry it, it saturates, and a direct call is then repeated in floats.
+"""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from jaxdr.core import bits
+from jaxdr.core import bits, checks, launch
 
 
-def widen(x: Array) -> Array:
-    """The same values in at least 32 bits, so that sums of them do not overflow."""
-    return x.astype(jnp.promote_types(x.dtype, jnp.int32)) if whole(x) else floats(x)
+def widen(x: Array, terms: int = 1) -> Array:
+    """The same values in int32 if a sum of so many of them must fit there, and else as floats."""
+    if not whole(x):
+        return floats(x)
+    return x.astype(jnp.int32 if terms * _largest(x) <= 2**31 else float)
+
+
+def product(a: Array, b: Array) -> Array:
+    """`a * b`; of integers, in the narrowest of int16, int32 and float that must hold it."""
+    if not (whole(a) and whole(b)):
+        return a * b
+    most = _largest(a) * _largest(b)
+    dtype = jnp.int16 if most < 2**15 else jnp.int32 if most < 2**31 else float
+    return a.astype(dtype) * b.astype(dtype)
+
+
+def saturate(wide: Array, dtype: Any, wrapped: Array | None = None) -> Array:
+    """Values in a narrower type of integers, whose limits stand for all that lies beyond them.
+
+    Where `wide` is a float, and so is rounded, `wrapped` gives the digits that it lacks.
+    """
+    top = jnp.iinfo(dtype).max
+    if whole(wide):
+        return jnp.clip(wide, -top, top).astype(dtype)
+    fits, digits = jnp.abs(wide) < 0.9999 * top, wide.astype(dtype) if wrapped is None else wrapped
+    return jnp.where(fits, digits, jnp.where(wide < 0, -top, top)).astype(dtype)
+
+
+def saturated(x: Array) -> bool:
+    """Whether integers are known to have reached the limits of their type."""
+    if x.dtype.kind != "i" or not checks.is_concrete(x):
+        return False
+    values, top = np.asarray(x) if launch.on_cpu() else x, _largest(x) - 1
+    return bool(values.min(initial=0) <= -top or values.max(initial=0) >= top)
+
+
+def spoil(vectors: Array, invalid: Array) -> Array:
+    """NaN in place of the `invalid` vectors, for input that was traced and so went unchecked."""
+    return jnp.where(invalid[..., None], jnp.nan, floats(vectors))
 
 
 def whole(x: Array) -> bool:
@@ -26,16 +68,16 @@ def floats(x: Array) -> Array:
 
 
 def add_up(term: Callable[[Array], Array], count: int, unroll: int) -> Array:
-    """The sum of `term(i)` for i below `count`, which is at least 1, in at least 32 bits.
+    """The sum of `term(i)` for i below `count`, which is at least 1, as `widen` has it.
 
     For `sum` over a long axis XLA's CPU backend first writes out every widened term. Here
     `unroll` terms at a time are made and added in registers, ten times faster or more.
     """
 
     def add(i: Array, total: Array) -> Array:
-        return total + widen(term(i))
+        return total + widen(term(i), count)
 
-    first = jax.eval_shape(lambda: widen(term(jnp.int32(0))))
+    first = jax.eval_shape(lambda: widen(term(jnp.int32(0)), count))
     return lax.fori_loop(0, count, add, jnp.zeros(first.shape, first.dtype), unroll=unroll)
 
 
@@ -58,3 +100,8 @@ def byte_squares(x: Array) -> Array:
 def row(x: Array, i: Array) -> Array:
     """`x[..., i, :]` for a traced index in range. An axis of length 1 broadcasts."""
     return lax.dynamic_index_in_dim(x, i, x.ndim - 2, False, allow_negative_indices=False)
+
+
+def _largest(x: Array) -> int:
+    """A bound on the size of integers of this type."""
+    return 1 if x.dtype == bool else 1 << (8 * x.dtype.itemsize - (x.dtype.kind == "i"))

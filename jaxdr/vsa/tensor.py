@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxdr.core import checks
@@ -80,8 +81,14 @@ class TensorProduct(Gaussian):
     def _inverse(self, x: Vectors) -> Vectors:
         raise InputError("in a tensor product no vector undoes binding; use unbind or unbind_left")
 
+    def _power(self, x: Vectors, exponent: Array) -> Vectors:
+        times = np.asarray(checks.concrete("the exponent of a tensor product", exponent))
+        if times.shape != (1,) or times[0] not in range(1, 29):
+            raise InputError(f"a tensor power needs one whole exponent from 1 to 28, not {times}")
+        return self.bind(*[x] * int(times[0]))
+
     def check(self, name: str, x: Any) -> Any:
-        x = checks.array(name, x)
+        x = checks.narrow(name, checks.array(name, x))
         if not x.ndim or not self._fits(x.shape[-1]):
             raise InputError(
                 f"{name} must have shape (..., {self.dim}), or the length of a product of "

@@ -95,7 +95,7 @@ def test_tensor_products_unbind_independent_roles_exactly():
 @pytest.mark.parametrize("space", [vsa.FHRR(64), vsa.HRR(64), vsa.HRR(63)], ids=repr)
 def test_fractional_powers_add(space, key):
     x = space.random(key)
-    x = x if space.is_complex else space.unitary(x)
+    x = x if space.is_complex else space.unitary(x, positive=True)
     half, p, q, both = np.asarray(space.power(x, np.array([0.5, 1.7, -4.4, -2.7])))
     assert np.iscomplexobj(half) == space.is_complex
     np.testing.assert_allclose(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Complex, Int, PRNGKeyArray
 
 from jaxdr.core import checks, pytrees
@@ -14,6 +15,7 @@ from jaxdr.vsa.encoders.decoded import STATIC, Decoded
 from jaxdr.vsa.fhrr import FHRR, from_phases
 from jaxdr.vsa.indexing import index_rows, indices_below
 from jaxdr.vsa.space import Space, Vectors
+from jaxdr.vsa.sums import spoil
 
 MAX_MODULUS = 2**15
 MAX_DECODED = 2**24
@@ -43,8 +45,12 @@ class Residues:
         return [_waves(self, i, jnp.arange(m)) for i, m in enumerate(self.moduli)]
 
     def encode(self, numbers: Int[Array, "..."]) -> Vectors:
-        """The vector of each number."""
-        return _encode(self, indices_below("numbers", numbers, self.size))
+        """The vector of each number. One out of range is an error, or NaN under `jit`."""
+        numbers = indices_below("numbers", numbers, self.size)
+        vectors = _encode(self, numbers)
+        if checks.is_concrete(numbers):
+            return vectors
+        return spoil(vectors, (numbers.astype(int) < 0) | (numbers.astype(int) >= self.size))
 
     def number(self, residues: Int[Array, "... moduli"]) -> Int[Array, "..."]:
         """The number with these residues, such as the indices that `factorize` gives."""
@@ -54,7 +60,7 @@ class Residues:
         for i, modulus in enumerate(self.moduli):
             digit = (residues[..., i] - number) % modulus * pow(span, -1, modulus) % modulus
             number, span = number + span * digit, span * modulus
-        return number
+        return jnp.where(((residues >= 0) & (residues < np.int32(self.moduli))).all(-1), number, -1)
 
     def decode(self, vectors: Vectors, *, false_alarm: float = 1e-6) -> Decoded:
         """The most similar of all the numbers, which one Fourier transform of `size` compares."""

@@ -1,6 +1,7 @@
 """Points as waves of random frequencies, so that similarity is a kernel of their distance."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -11,16 +12,16 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxdr.core import checks, noise, pytrees
 from jaxdr.core.errors import InputError, choose
-from jaxdr.core.linalg import dot
 from jaxdr.vsa.cosines import unit_length
 from jaxdr.vsa.encoders.decoded import STATIC, Decoded
-from jaxdr.vsa.encoders.kernels import GAUSSIAN, KERNELS, Kernel
-from jaxdr.vsa.encoders.scales import real_numbers
-from jaxdr.vsa.fhrr import FHRR, cos, from_phases
+from jaxdr.vsa.encoders.kernels import GAUSSIAN, KERNELS, LAPLACE, Kernel
+from jaxdr.vsa.encoders.scales import check_resolution, real_numbers
+from jaxdr.vsa.fhrr import FAR_PHASE, FHRR, NEAR_PHASE, cos, from_phases
 from jaxdr.vsa.gaussian import Gaussian
 from jaxdr.vsa.hrr import HRR
 from jaxdr.vsa.memory import cleanup
 from jaxdr.vsa.space import Space, Vectors
+from jaxdr.vsa.sums import floats
 
 MAX_GRID_ELEMENTS = 2**27
 _ZOOMS = 28
@@ -35,18 +36,29 @@ class FractionalPower:
         frequencies: The phases of the base vectors.
         space: FHRR or HRR.
         scalar: Whether a point is a bare number, without an axis of features.
+        periods: After how much each feature repeats, exactly, which `frequencies` say only roughly.
     """
 
     frequencies: Float[Array, "features bins"]
     space: Space = dataclasses.field(metadata=STATIC)
     scalar: bool = dataclasses.field(metadata=STATIC)
+    periods: tuple[float, ...] | float = dataclasses.field(default=math.inf, metadata=STATIC)
 
     def encode(self, points: Float[ArrayLike, "... features"]) -> Vectors:
-        """The vector of each point."""
+        """The vector of each point.
+
+        Large coordinates, such as times, keep their differences if they are integers or NumPy's
+        float64. Under `jit`, which rounds them to float32, a million bandwidths give NaN.
+        """
         points = real_numbers("points", points)
-        if self.scalar:
-            return _encode(self, points[..., None])
-        return _encode(self, checks.vectors("points", points, len(self.frequencies)))
+        points = checks.vectors(
+            "points", points[..., None] if self.scalar else points, len(self.frequencies)
+        )
+        if self._far(points):
+            return _waves(self, self._exact_phases(np.asarray(points)))
+        return _encode(
+            self, checks.narrow("points", points) if points.dtype.kind in "iu" else points
+        )
 
     def decode(
         self,
@@ -81,12 +93,40 @@ class FractionalPower:
                 f"the grid would have more than {MAX_GRID_ELEMENTS // self.space.dim:,} points; "
                 "narrow the range, or factorize with one codebook for each feature"
             )
+        # Far from 0 the search is among the differences from `low`, which float32 can hold.
+        far = self._far(np.stack([low, high]))
+        origin, phases = (low, self._exact_phases(low)) if far else (0 * low, 0.0)
+        low, high = low - origin, high - origin
         axes = map(np.linspace, low, high, counts)
         grid = np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(size, features)
         spacing = (high - low) / (np.array(counts) - 1)
         # Refining searches between the points of the grid too.
         level = self.space.chance(size * 4**features, false_alarm)
-        return _decode(self, vectors, grid, spacing, low, high, level)
+        best = _decode(self, vectors, phases, grid, spacing, low, high, level)
+        if not far:
+            return best
+        value = np.asarray(best.value) if checks.is_concrete(best.value) else best.value
+        return best._replace(value=value + (origin[0] if self.scalar else origin))
+
+    def _far(self, points: Any) -> bool:
+        """Whether the phases of these points are known to be too large for float32."""
+        if not (checks.is_concrete(points) and checks.is_concrete(self.frequencies)):
+            return False
+        values, rates = np.asarray(points), self._known_rates
+        size = max(-float(values.min(initial=0)), float(values.max(initial=0)))
+        return (
+            size * math.hypot(*rates) > NEAR_PHASE
+            and _reach(values, np.array(rates)).max() > NEAR_PHASE
+        )
+
+    @functools.cached_property
+    def _known_rates(self) -> list[float]:
+        return _rates(np.asarray(self.frequencies)).tolist()
+
+    def _exact_phases(self, points: np.ndarray) -> np.ndarray:
+        frequencies = np.asarray(self.frequencies, float)
+        check_resolution("points", points.dtype, _reach(points, _rates(frequencies)).max())
+        return np.fmod(points.astype(float), self.periods) @ frequencies % (2 * np.pi)
 
     def _steps(self, widths: np.ndarray) -> list[int]:
         if not checks.is_concrete(self.frequencies):
@@ -112,10 +152,10 @@ class FourierFeatures(FractionalPower):
 def fractional_power(
     key: PRNGKeyArray,
     space: Space,
-    features: int | None = None,
+    features: int | Float[ArrayLike, "examples features"] | None = None,
     *,
     kernel: Kernel | str = GAUSSIAN,
-    bandwidth: ArrayLike = 1.0,
+    bandwidth: ArrayLike | None = None,
     period: ArrayLike | None = None,
 ) -> FractionalPower:
     """Draw a fractional power encoder.
@@ -123,9 +163,12 @@ def fractional_power(
     Args:
         key: Draws the frequencies. They are stratified, which lowers the kernel's error.
         space: FHRR or HRR.
-        features: The length of a point; by default a point is a bare number.
+        features: The length of a point, or examples of points in rows. By default a point is a
+            bare number.
         kernel: A `Kernel`, or a name in `KERNELS`.
-        bandwidth: The kernel's unit of distance, for all features or for each.
+        bandwidth: The kernel's unit of distance, for all features or for each. By default it is
+            the spread of the examples. Without any it suits features of about 1: it is 1 for up
+            to three, and grows with more as distances do. It is never more than period / 2π.
         period: After this the code repeats, for all features or for each; `inf` for never.
 
     Example:
@@ -141,19 +184,19 @@ def fractional_power(
     if not isinstance(space, FHRR | HRR):
         raise InputError(f"{type(space).__name__} has no fractional powers; use FHRR or HRR")
     bins = space.dim if space.is_complex else (space.dim - 1) // 2
-    frequencies = _frequencies(key, features, bins, kernel, bandwidth, period)
+    frequencies, periods = _frequencies(key, features, bins, kernel, bandwidth, period)
     if not space.is_complex:  # The constant bin and the alternating one must stay real.
         frequencies = jnp.pad(frequencies, ((0, 0), (1, 1 - space.dim % 2)))
-    return FractionalPower(frequencies, space, features is None)
+    return FractionalPower(frequencies, space, features is None, periods)
 
 
 def fourier_features(
     key: PRNGKeyArray,
     space: Space,
-    features: int | None = None,
+    features: int | Float[ArrayLike, "examples features"] | None = None,
     *,
     kernel: Kernel | str = GAUSSIAN,
-    bandwidth: ArrayLike = 1.0,
+    bandwidth: ArrayLike | None = None,
     period: ArrayLike | None = None,
 ) -> FourierFeatures:
     """Draw random Fourier features. The arguments are those of `fractional_power`.
@@ -165,35 +208,51 @@ def fourier_features(
     """
     if not isinstance(space, Gaussian) or space.dim % 2:
         raise InputError(f"Fourier features need a space such as HRR, of even dim, not {space}")
-    frequencies = _frequencies(key, features, space.dim // 2, kernel, bandwidth, period)
-    return FourierFeatures(frequencies, space, features is None)
+    frequencies, periods = _frequencies(key, features, space.dim // 2, kernel, bandwidth, period)
+    return FourierFeatures(frequencies, space, features is None, periods)
 
 
 def _each(name: str, value: Any, features: int, library: Any = np) -> Any:
     value = checks.array(name, value)
     if value.shape not in ((), (features,)):
         raise InputError(f"{name} must be one number or {features}, not of shape {value.shape}")
-    return library.broadcast_to(value, features)
+    return library.broadcast_to(value.astype(float), features)
 
 
 def _frequencies(
-    key: PRNGKeyArray,
-    features: int | None,
-    bins: int,
-    kernel: Kernel | str,
-    bandwidth: Any,
-    period: Any,
-) -> Array:
-    features = checks.count("features", 1 if features is None else features)
+    key: PRNGKeyArray, features: Any, bins: int, kernel: Kernel | str, bandwidth: Any, period: Any
+) -> tuple[Array, tuple[float, ...] | float]:
     kernel = choose("kernel", kernel, KERNELS) if isinstance(kernel, str) else kernel
+    features, usual = _usual_bandwidth(1 if features is None else features, kernel)
+    if period is not None:
+        checks.within("period", period, 1e-30, math.inf)
+        period = _each("period", period, features, np if checks.is_concrete(period) else jnp)
+        usual = (period / (2 * np.pi)).clip(max=usual)
+    bandwidth = usual if bandwidth is None else bandwidth
     checks.within("bandwidth", bandwidth, 1e-30, 1e30)
     frequencies = _draw(checks.key(key), kernel, features, bins)
     frequencies /= _each("bandwidth", bandwidth, features, jnp)[:, None]
     if period is None:
-        return frequencies
-    checks.within("period", period, 1e-30, math.inf)
-    base = 2 * jnp.pi / _each("period", period, features, jnp)[:, None]
-    return jnp.where(base > 0, base * jnp.round(frequencies / base), frequencies)
+        return frequencies, math.inf
+    base = 2 * jnp.pi / jnp.asarray(period)[:, None]
+    harmonics = jnp.where(base > 0, base * jnp.round(frequencies / base), frequencies)
+    return harmonics, tuple(period.tolist()) if checks.is_concrete(period) else math.inf
+
+
+def _usual_bandwidth(features: Any, kernel: Kernel) -> tuple[int, Any]:
+    """The number of features, and a bandwidth at which typical points are somewhat similar."""
+    order = 1 if kernel is LAPLACE else 2  # The norm in which the kernel measures distance.
+    if np.isscalar(features):
+        features = checks.count("features", features)
+        return features, max(1, features / 3) ** (1 / order)
+    examples = real_numbers("features", features)
+    if examples.ndim != 2 or len(examples) < 2:
+        raise InputError(
+            f"features must be a number or two or more rows, not of shape {examples.shape}"
+        )
+    examples = np.asarray(examples, float) if checks.is_concrete(examples) else floats(examples)
+    spread = (abs(examples - examples.mean(0)) ** order).mean(0).sum() ** (1 / order)
+    return examples.shape[1], spread + (spread == 0)
 
 
 @jax.jit(static_argnums=(1, 2, 3))
@@ -207,14 +266,34 @@ def _draw(key: PRNGKeyArray, kernel: Kernel, features: int, bins: int) -> Array:
 
 
 @jax.jit
-def _encode(encoder: FractionalPower, points: Array) -> Vectors:
-    return encoder._vectors(dot(points, encoder.frequencies))
+def _encode(encoder: FractionalPower, points: Array, phases: Array | float = 0.0) -> Vectors:
+    points = floats(points)
+    limit = FAR_PHASE * jnp.finfo(jnp.float32).eps / jnp.finfo(points.dtype).eps
+    lost = _reach(points, _rates(encoder.frequencies))[..., None] > limit
+    points = jnp.where(lost, jnp.nan, points)
+    return encoder._vectors(jnp.matmul(points, encoder.frequencies, precision="highest") + phases)
+
+
+@jax.jit
+def _waves(encoder: FractionalPower, phases: Array) -> Vectors:
+    return encoder._vectors(phases)
+
+
+def _rates(frequencies: Any) -> Any:
+    """The typical frequency of each feature, from a sample of them."""
+    return abs(frequencies[:, :32]).mean(-1)
+
+
+def _reach(points: Any, rates: Any) -> Any:
+    """The typical phase of each point."""
+    return ((points * rates) ** 2).sum(-1) ** 0.5
 
 
 @jax.jit
 def _decode(
     encoder: FractionalPower,
     vectors: Vectors,
+    phases: Array,
     grid: Array,
     spacing: Array,
     low: Array,
@@ -228,10 +307,12 @@ def _decode(
         move = spacing * 0.6 ** (i // features + 1) * (jnp.arange(features) == i % features)
         trials = jnp.clip(points[..., None, :] + jnp.float32([[0], [-1], [1]]) * move, low, high)
         # Near its peak a similarity is too flat for float32, but a distance is not.
-        misses = ((unit_length(space.embed(_encode(encoder, trials))) - targets) ** 2).sum(-1)
+        misses = ((unit_length(space.embed(_encode(encoder, trials, phases))) - targets) ** 2).sum(
+            -1
+        )
         return jnp.take_along_axis(trials, misses.argmin(-1)[..., None, None], -2)[..., 0, :]
 
-    start = grid[cleanup(space, _encode(encoder, grid), vectors).index]
+    start = grid[cleanup(space, _encode(encoder, grid, phases), vectors).index]
     points = jax.lax.fori_loop(0, _ZOOMS * features, zoom, start)
-    similarity = space.paired_similarity(_encode(encoder, points), vectors)
+    similarity = space.paired_similarity(_encode(encoder, points, phases), vectors)
     return Decoded(points[..., 0] if encoder.scalar else points, similarity, similarity >= level)

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
 
 from jaxdr.core import checks, pytrees
 from jaxdr.core.errors import InputError
+from jaxdr.vsa.blocks import SparseBlocks
 from jaxdr.vsa.bsc import BSC
 from jaxdr.vsa.cgr import CGR
 from jaxdr.vsa.encoders.decoded import STATIC, Decoded
@@ -18,9 +19,9 @@ from jaxdr.vsa.fhrr import FHRR
 from jaxdr.vsa.indexing import take
 from jaxdr.vsa.map import MAP
 from jaxdr.vsa.mapc import MAPC
-from jaxdr.vsa.memory import cleanup
+from jaxdr.vsa.memory import Match, cleanup
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats
+from jaxdr.vsa.sums import floats, spoil
 
 
 @pytrees.register
@@ -29,7 +30,8 @@ class Levels:
     """A vector for each of evenly spaced values from `low` to `high`.
 
     A value outside that range is an error; clip it yourself if that is what you mean. Under `jit`
-    its vector is as `vsa.take` gives it. If `periodic`, `high` is `low` again and values wrap.
+    its vector is NaN, or zero in MAP and block codes. If `periodic`, `high` is `low` again and
+    values wrap.
     """
 
     vectors: Shaped[Array, "levels dim"]
@@ -40,35 +42,64 @@ class Levels:
 
     @property
     def values(self) -> Float[np.ndarray, " levels"]:
-        """The value of each level."""
-        count = len(self.vectors)
-        return np.linspace(self.low, self.high, count, not self.periodic, dtype=np.float32)
-
-    def check(self, values: Any) -> Any:
-        """Accept values that have a level."""
-        values = real_numbers("values", values)
-        if checks.is_concrete(values) and values.size and not self.periodic:
-            for value in (np.min(np.asarray(values)), np.max(np.asarray(values))):
-                if not np.float32(self.low) <= np.float32(value) <= np.float32(self.high):
-                    raise InputError(f"values must be from {self.low} to {self.high}, not {value}")
-        return values
+        """The value of each level: float32, or float64 where that would blur them."""
+        values = np.linspace(self.low, self.high, len(self.vectors), not self.periodic)
+        return values if self._blurred() else values.astype(np.float32)
 
     def index(self, values: Float[Array, "..."]) -> Int[Array, "..."]:
-        """The nearest level."""
-        values, count = floats(jnp.asarray(self.check(values))), len(self.vectors)
-        steps = count if self.periodic else count - 1
-        place = jnp.round((values - self.low) * (steps / (self.high - self.low))) % count
-        inside = (values >= self.low) & (values <= self.high)
-        return jnp.where(jnp.isfinite(values) if self.periodic else inside, place, -1).astype(int)
+        """The nearest level. Under `jit` it is -1 for a value that has none."""
+        return _index(*self._checked(values))
 
     def encode(self, values: Float[Array, "..."]) -> Vectors:
         """The vector of each value's nearest level."""
-        return _encode(self, self.check(values))
+        scale, values = self._checked(values)
+        # In the other spaces integer zeros would be an atomic vector.
+        sound = checks.is_concrete(values) or isinstance(self.space, MAP | SparseBlocks)
+        return (
+            _encode(scale, values)
+            if sound
+            else spoil(_encode(scale, values), _index(scale, values) < 0)
+        )
 
     def decode(self, vectors: Vectors, *, false_alarm: float = 1e-6) -> Decoded:
         """The value of the most similar level."""
-        match = cleanup(self.space, self.vectors, vectors, false_alarm=false_alarm)
-        return Decoded(jnp.asarray(self.values)[match.index], match.similarity, match.found)
+        return self._decoded(cleanup(self.space, self.vectors, vectors, false_alarm=false_alarm))
+
+    def _decoded(self, match: Match) -> Decoded:
+        """The values of the levels that a search has matched."""
+        precise = self._blurred() and checks.is_concrete(match.index)
+        values = self.values if precise else jnp.asarray(self.values)
+        return Decoded(values[match.index], match.similarity, match.found)
+
+    def _checked(self, values: Any) -> tuple["Levels", Any]:
+        """Accept values that have a level. Both are moved to where float32 tells levels apart."""
+        values = real_numbers("values", values)
+        if not checks.is_concrete(values) or not values.size:
+            return self, values
+        host = np.asarray(values)
+        ends = np.array([host.min(), host.max()], float)
+        size, span = np.abs(ends).max(), self.high - self.low
+        precise = self._blurred(size if self.periodic else 0)
+        dtype = np.float64 if precise and host.dtype != np.float32 else np.float32
+        with np.errstate(over="ignore"):
+            outside = (ends.astype(dtype) < dtype(self.low)) | (
+                ends.astype(dtype) > dtype(self.high)
+            )
+        if outside.any() and not self.periodic:
+            raise InputError(
+                f"values must be from {self.low} to {self.high}, not {ends[outside][0]:.15g}"
+            )
+        if not precise:
+            return self, host.astype(float) if size > checks.MAX_COUNT else values
+        check_resolution("values", host.dtype, size / span * (len(self.vectors) - 1))
+        shares = (host.astype(float) - self.low) / span
+        shares = shares % 1 if self.periodic else shares.clip(0, 1)
+        return dataclasses.replace(self, low=0.0, high=1.0), shares
+
+    def _blurred(self, size: float = 0) -> bool:
+        """Whether float32 could be off by a thousandth of a level, for values up to `size`."""
+        step = (self.high - self.low) / len(self.vectors)
+        return max(size, -self.low, self.high) > 2**13 * step or not 1e-30 < step < 1e30
 
 
 def levels(
@@ -128,8 +159,18 @@ def real_numbers(name: str, values: Any) -> Any:
     return values
 
 
+def check_resolution(name: str, dtype: Any, steps: float) -> None:
+    """Refuse numbers so many of an encoder's steps from 0 that their type has rounded them."""
+    if steps * np.finfo(dtype if dtype.kind == "f" else float).eps > 1:
+        wider = "give them as NumPy's float64, or " if dtype == np.float32 else ""
+        raise InputError(
+            f"{name} are too large for {dtype} to tell near ones apart; {wider}subtract an origin "
+            "before they are rounded"
+        )
+
+
 def _range(low: float, high: float) -> tuple[float, float]:
-    if not -math.inf < np.float32(low) < np.float32(high) < math.inf:
+    if not -math.inf < float(low) < float(high) < math.inf:
         raise InputError(f"low must be below high and both finite, not {low} and {high}")
     return float(low), float(high)
 
@@ -146,4 +187,16 @@ def _blends(key: PRNGKeyArray, space: Space, places: Array, anchors: int) -> Vec
 
 @jax.jit
 def _encode(scale: Levels, values: Array) -> Vectors:
-    return take(scale.space, scale.vectors, scale.index(values))
+    return take(scale.space, scale.vectors, _index(scale, values))
+
+
+@jax.jit
+def _index(scale: Levels, values: Array) -> Array:
+    values, count = floats(values), len(scale.vectors)
+    density = (count if scale.periodic else count - 1) / (scale.high - scale.low)
+    place = jnp.round((values - scale.low) * density) % count
+    inside = scale.periodic | ((values >= scale.low) & (values <= scale.high))
+    resolved = (
+        jnp.maximum(jnp.abs(values), abs(scale.low)) * density * jnp.finfo(values.dtype).eps <= 1
+    )
+    return jnp.where(inside & resolved, place, -1).astype(jnp.int32)

@@ -10,11 +10,12 @@ from jaxdr.core import checks, pytrees
 from jaxdr.core.errors import InputError
 from jaxdr.core.linalg import dot
 from jaxdr.vsa import records
+from jaxdr.vsa.cosines import cosine
 from jaxdr.vsa.encoders.decoded import STATIC, Decoded
 from jaxdr.vsa.encoders.scales import Levels, real_numbers
 from jaxdr.vsa.indexing import take
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats
+from jaxdr.vsa.sums import floats, spoil
 
 Rows = Float[Array, "... features"]
 
@@ -46,7 +47,7 @@ class Projection:
             raise InputError(f"{features} features cannot be read from {space.dim} dimensions")
         rows = dot(vectors, jnp.linalg.pinv(basis))
         # Least squares fits a share features / width of any vector, and more only by chance.
-        similarity = jnp.linalg.norm(rows @ basis, axis=-1) / jnp.linalg.norm(vectors, axis=-1)
+        similarity = cosine(dot(rows, basis), vectors, paired=True)
         level = (features / basis.shape[-1]) ** 0.5 + space.chance(1, false_alarm)
         return Decoded(rows, similarity, similarity >= level)
 
@@ -65,16 +66,21 @@ class RecordEncoder:
         return self.levels.space
 
     def encode(self, rows: Rows) -> Vectors:
-        """The records, not normalized."""
-        rows = self.levels.check(checks.vectors("rows", rows, len(self.keys)))
-        return _encode(self, rows)
+        """The records, not normalized. Under `jit`, a row with a value out of range gives NaN."""
+        levels, rows = self.levels._checked(checks.vectors("rows", rows, len(self.keys)))
+        vectors = _encode(self.keys, levels, rows)
+        return (
+            vectors
+            if checks.is_concrete(rows)
+            else spoil(vectors, (levels.index(rows) < 0).any(-1))
+        )
 
     def decode(self, vectors: Vectors, *, false_alarm: float = 1e-6) -> Decoded:
         """The value of every feature, with interference cancelled."""
         match = records.decode(
             self.space, vectors, self.keys, self.levels.vectors, false_alarm=false_alarm
         )
-        return Decoded(jnp.asarray(self.levels.values)[match.index], match.similarity, match.found)
+        return self.levels._decoded(match)
 
 
 def projection(key: PRNGKeyArray, space: Space, features: int) -> Projection:
@@ -97,11 +103,10 @@ def record(key: PRNGKeyArray, levels: Levels, features: int) -> RecordEncoder:
 
 
 @jax.jit
-def _encode(encoder: RecordEncoder, rows: Rows) -> Vectors:
-    space, levels = encoder.space, encoder.levels
-    places = jnp.moveaxis(levels.index(rows), -1, 0)
+def _encode(keys: Vectors, levels: Levels, rows: Rows) -> Vectors:
+    space, places = levels.space, jnp.moveaxis(levels.index(rows), -1, 0)
 
     def field(i: Array) -> Vectors:
-        return space.bind(take(space, levels.vectors, places[i]), encoder.keys[i])
+        return space.bind(take(space, levels.vectors, places[i]), keys[i])
 
     return space._bundle_terms(field, len(places))

@@ -4,13 +4,14 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Int, Shaped
 
 from jaxdr.core import checks, launch
 from jaxdr.core.errors import InputError
 from jaxdr.vsa.indexing import indices_below, take
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import row
+from jaxdr.vsa.sums import floats, row, spoil, whole
 
 MAX_N = 256
 
@@ -19,14 +20,14 @@ def ngram(space: Space, items: Shaped[Array, "... n dim"]) -> Vectors:
     """Bind a few items in order. The result is unrelated to that of any other order."""
     items = space.check_stack("items", items)
     checks.count("the number of items", items.shape[-2], most=MAX_N)
-    return _ngram(space, items)
+    return space._exactly(_ngram, items)
 
 
 def ngrams(space: Space, items: Shaped[Array, "... length dim"], n: int = 3) -> Vectors:
     """The bundle of the `ngram` of every `n` items in a row."""
     items = space.check_stack("items", items)
     n = checks.count("n", n, most=min(items.shape[-2], MAX_N))
-    return _ngrams(space, items, n)
+    return _ngrams(space, _multipliable(space, items), n)
 
 
 def token_ngrams(
@@ -40,6 +41,7 @@ def token_ngrams(
     """The `ngrams` of `codebook[tokens]`, without ever holding a vector for each token.
 
     Texts of different `lengths` are padded with any symbol. One shorter than `n` gives zero.
+    Under `jit`, a text with an unknown token gives NaN.
 
     Example:
         >>> from jaxdr import vsa
@@ -59,7 +61,23 @@ def token_ngrams(
         lengths = indices_below("lengths", lengths, length + 1)
         if list(lengths.shape) != batch:
             raise InputError(f"lengths must have shape {tuple(batch)}, not {lengths.shape}")
-    return _token_ngrams(codebook, tokens, lengths, space=space, n=n)
+    texts = _token_ngrams(_multipliable(space, codebook), tokens, lengths, space=space, n=n)
+    if checks.is_concrete(tokens) and checks.is_concrete(lengths):
+        return texts
+    ends = jnp.asarray(length if lengths is None else lengths, jnp.int32)
+    unknown = ((tokens < 0) | (tokens.astype(jnp.int32) >= len(codebook))) & (
+        jnp.arange(length) < ends[..., None]
+    )
+    return spoil(texts, unknown.any(-1) | (ends < 0) | (ends > length))
+
+
+def _multipliable(space: Space, vectors: Vectors) -> Vectors:
+    """Integers that are known to be no signs as floats, whose products cannot saturate."""
+    if checks.is_concrete(vectors) and whole(vectors) and space._has_counts:
+        values = np.asarray(vectors)
+        if values.min(initial=0) < -1 or values.max(initial=0) > 1:
+            return floats(vectors)
+    return vectors
 
 
 def _protected(space: Space, vectors: Vectors, n: int) -> list[Vectors]:
