@@ -13,3 +13,5 @@ from . import train as train
 from . import vsa as vsa
 from .core.errors import InputError as InputError
 from .core.status import Status as Status
+
+_IMPORTED: float

@@ -1,9 +1,14 @@
 """What several commands share."""
 
+import contextlib
 import csv
+import glob
 import os
+import re
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
@@ -17,6 +22,7 @@ def cache_programs() -> None:
     """Keep compiled programs in the user's cache folder, unless JAX is told otherwise."""
     import jax
 
+    _heal_cache_on_warnings()
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
     folder = platformdirs.user_cache_path("jaxdr")
@@ -31,6 +37,31 @@ def cache_programs() -> None:
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     jax.config.update("jax_compilation_cache_max_size", 2**30)
+
+
+def _heal_cache_on_warnings() -> None:
+    """JAX warns of an entry that a kill or a full disk cut short, and never replaces it."""
+    import jax
+
+    def healing(message: Warning | str, *details: Any) -> None:
+        fault = re.match(
+            r"Error (\w+) persistent compilation cache entry for '(.*?)'", str(message)
+        )
+        if fault and (folder := jax.config.values["jax_compilation_cache_dir"]):
+            with contextlib.suppress(OSError):
+                if fault[1] == "reading" and "Timeout" not in str(message):
+                    for entry in Path(folder).glob(f"{glob.escape(fault[2])}-*-cache"):
+                        entry.unlink(missing_ok=True)
+                    return
+                if "-atime" in str(message):  # An entry without its time of use blocks all writes.
+                    for entry in Path(folder).glob("*-cache"):
+                        entry.with_name(entry.name.removesuffix("cache") + "atime").touch()
+                    return
+        show(message, *details)
+
+    show = warnings.showwarning
+    if show.__name__ != healing.__name__:
+        warnings.showwarning = healing  # type: ignore[assignment]
 
 
 def duration(seconds: float) -> str:

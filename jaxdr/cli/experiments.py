@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxdr import lab
-from jaxdr.cli.common import cache_programs, duration
+from jaxdr.cli.common import Force, cache_programs, duration
 from jaxdr.core.errors import InputError, choose
 
 app = typer.Typer()
@@ -38,7 +38,15 @@ def run(
         typer.Option("--set", metavar="KEY=VALUE", help="Change the config; may be repeated."),
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Run a small version.")] = False,
-    check: Annotated[bool, typer.Option("--check", help="Exit with 1 if a claim fails.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 1 if a claim fails, or none was tested.")
+    ] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Use stored trials of a study that is not traced.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Start afresh; another run there moves to earlier/.")
+    ] = False,
     dry_run: Annotated[
         bool,
         typer.Option("--dry-run", help="Show cells, compiles, memory and time; write nothing."),
@@ -68,24 +76,43 @@ def run(
     failure = None
     try:
         results = lab.run(
-            experiment, out, set=changes or (), quick=quick, memory=memory, dry_run=dry_run
-        )
+            experiment, out, set=changes or (), quick=quick, resume=resume, force=force,
+            memory=memory, dry_run=dry_run,
+        )  # fmt: skip
     except lab.CellsFailedError as error:
         results, failure = error.results, error
-    except KeyboardInterrupt:
-        typer.echo("jaxdr: interrupted; the same command resumes the run", err=True)
+    except KeyboardInterrupt as interrupt:
+        command = " ".join(["the same command", *getattr(interrupt, "__notes__", [])])
+        typer.echo(f"jaxdr: interrupted; {command} resumes the run", err=True)
         raise typer.Exit(130) from None
 
-    refuted = False
+    verdicts: list[str] = []
     if jax.process_index() == 0:
         if dry_run:
             printing.forecast(results)
         else:
-            refuted = "no" in printing.results(results)
+            verdicts = printing.results(results)
         if failure:
             typer.echo(f"jaxdr: {failure}", err=True)
-    if failure or (check and refuted):
+        if check and not _passed(verdicts):
+            raise typer.Exit(1)
+    if failure:
         raise typer.Exit(1)
+
+
+def _passed(verdicts: list[str]) -> bool:
+    """Whether the claims that were tested hold, and there is one. Says how many were not."""
+    untested = verdicts.count("untested")
+    if untested == len(verdicts):
+        cause = (
+            "the claims need the config's own cells and trials"
+            if verdicts
+            else "no claim was judged"
+        )
+        typer.echo(f"jaxdr: nothing was checked: {cause}", err=True)
+    elif untested:
+        typer.echo(f"jaxdr: {untested} of {len(verdicts)} claims were not checked", err=True)
+    return "yes" in verdicts and "no" not in verdicts
 
 
 @app.command()
@@ -93,10 +120,11 @@ def reproduce(
     names: Annotated[list[str] | None, typer.Argument(help="Experiments; by default all.")] = None,
     out: Annotated[Path, typer.Option(help="Where the runs and their index go.")] = Path("runs"),
     quick: Annotated[bool, typer.Option("--quick", help="Run the small versions.")] = False,
+    force: Force = False,
 ) -> None:
     """Run every experiment, and list all their claims on one page."""
     cache_programs()
-    found = lab.reproduce(names or (), out, quick=quick)
+    found = lab.reproduce(names or (), out, quick=quick, force=force)
     for row in found.claims.query("holds == 'no'").itertuples():
         typer.echo(f"no  {row.experiment}: {row.claim}")
     counts = found.claims["holds"].value_counts()
@@ -116,6 +144,7 @@ def report(
         list[str] | None,
         typer.Option(metavar="FORMAT", help="Also save the figures as pdf, svg or png."),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Rebuild a run's report, or compare runs."""
-    typer.echo(f"Report: {lab.report(*folders, out=out, export=export or ())}")
+    typer.echo(f"Report: {lab.report(*folders, out=out, export=export or (), force=force)}")

@@ -1,5 +1,6 @@
 """What `jaxdr run` prints."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -7,7 +8,7 @@ import typer
 import xarray as xr
 
 from jaxdr.cli.common import duration
-from jaxdr.lab import claims, config, folder, machine, reporting, statistics
+from jaxdr.lab import claims, folder, machine, reporting, statistics
 
 MAX_ROWS = 200
 
@@ -15,9 +16,10 @@ MAX_ROWS = 200
 def results(run: xr.Dataset) -> list[str]:
     """Print a run's tables, its claims and the path of its report. Return the claims' verdicts."""
     where = Path(run.attrs["folder"])
-    _table(statistics.summary(run))
+    summary = statistics.summary(run)
+    _table(summary, summary.attrs["intervals"])
     _table(reporting.findings(run))
-    judged = reporting.readable(claims.judge(config.read(where / folder.CONFIG), run))
+    judged = reporting.readable(claims.judge(folder.read_config(where, run), run), claims.INTERVALS)
     for row in judged.to_dict("records"):
         spread = f" +- {row['tolerance']}" if row["tolerance"] else ""
         values = f"expected {row['expected']}{spread}, measured {row['measured'] or 'nothing'}"
@@ -49,6 +51,7 @@ def forecast(dry: xr.Dataset) -> None:
         typer.echo(f"{name:9}{text}")
 
 
-def _table(table: pd.DataFrame) -> None:
+def _table(table: pd.DataFrame, intervals: Mapping[str, Sequence[str]] = {}) -> None:
     if len(table) and len(table.columns):
-        typer.echo(reporting.readable(table).to_string(index=False, max_rows=MAX_ROWS) + "\n")
+        text = reporting.readable(table, intervals).to_string(index=False, max_rows=MAX_ROWS)
+        typer.echo(text + "\n")

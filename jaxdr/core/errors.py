@@ -1,4 +1,4 @@
-"""The one exception that jaxdr raises for bad input."""
+"""The one exception that jaxdr raises for bad input, and its one warning."""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -9,6 +9,10 @@ T = TypeVar("T")
 
 class InputError(ValueError):
     """An argument, file or config that cannot be used. The message names it and the cause."""
+
+
+class InputWarning(UserWarning):
+    """Tells what jaxdr made of a file, a folder or a setting. Commands print it as a note."""
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:

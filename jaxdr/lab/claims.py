@@ -16,6 +16,7 @@ from jaxdr.lab.trials import Study
 
 COLUMNS = ["claim", "source", "expected", "measured", "tolerance", "holds"]
 DETAILS = ["measured_low", "measured_high", "note"]
+INTERVALS = {"measured": ("measured_low", "measured_high")}
 # Stands in `where` for a parameter left at a default that TOML cannot state, such as None.
 UNSET = ""
 _ESTIMATE = {"mean": "_mean", "low": "_low", "high": "_high"}

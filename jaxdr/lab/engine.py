@@ -5,7 +5,7 @@ import concurrent.futures
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Work:
         largest = max((program.bytes for program in self.programs), default=0)
         self.workers = min(plan.machine.workers, plan.machine.memory // max(largest, 1))
 
-    def run(self, before_storing: Callable[[], None] = lambda: None) -> None:
+    def run(self, *before_storing: Callable[[], None]) -> None:
         """Run the missing trials and store them, also those that are done at an interruption."""
         left = sum(map(len, self.missing.values()))
         advance = self._progress.task("trials", self._total, self._total - left)
@@ -113,7 +113,7 @@ class Work:
     def pool(self) -> Iterator[concurrent.futures.Executor]:
         """The workers' threads. One that is alone may spread its calls over the cores."""
         alone = self.workers == 1 and not self.plan.study.traceable
-        pool = concurrent.futures.ThreadPoolExecutor(1) if alone else launch.pool(self.workers)
+        pool = launch.Pool(1) if alone else launch.pool(self.workers)
         with contextlib.nullcontext() if alone else launch.one_blas_thread(), pool:
             yield pool
 
@@ -130,13 +130,13 @@ class Work:
                 ):
                     yield index, numbers[first : first + program.width]
 
-    def _flush(self, before_storing: Callable[[], None]) -> None:
+    def _flush(self, before_storing: Iterable[Callable[[], None]]) -> None:
         chunks = collections.defaultdict(list)
         for _ in range(len(self._finished)):
             index, numbers, metrics = self._finished.popleft()
             chunks[index].append((numbers, metrics))
-        if chunks:
-            before_storing()
+        for step in before_storing if chunks else ():
+            step()
         for index, batches in chunks.items():
             self.store.add(self.plan.jobs[index].name, batches)
 

@@ -1,36 +1,39 @@
-"""What a run's numbers depend on, besides its config."""
+"""The software and the devices that a run uses."""
 
-import contextlib
-import hashlib
 import importlib.metadata
-import inspect
+import os
 import platform
-from collections.abc import Iterable
+import time
 from pathlib import Path
 from typing import Any
 
 import jax
+import jaxlib
 
+import jaxdr
 from jaxdr.core.errors import InputError
+from jaxdr.data.files import checksum
 from jaxdr.lab.catalog import PACKAGE
-from jaxdr.lab.plans import Plan
-from jaxdr.lab.trials import built_in, digest
+from jaxdr.lab.trials import digest
 
-FORMAT = 1
-_DECISIVE = {
-    "format": "the folder's format",
-    "jax": "the JAX version",
-    "backend": "the backend",
-    "x64": "JAX's 64-bit setting",
-    "code": "jaxdr's code",
-    "study": "the study's code",
-}
+FORMAT = 2
+_LIBRARIES = ("numpy", "scipy", "optax", "flax", "scikit-learn", "pandas", "pillow", "matplotlib")
+_JAX_SETTINGS = (
+    "jax_enable_x64",
+    "jax_default_prng_impl",
+    "jax_threefry_partitionable",
+    "jax_random_seed_offset",
+    "jax_high_dynamic_range_gumbel",
+    "jax_default_matmul_precision",
+    "jax_disable_jit",
+    "jax_disable_most_optimizations",
+    "jax_optimization_level",
+)
+_HARMLESS_FLAGS = ("--xla_force_host_platform_device_count", "--xla_dump")
 
 
-def describe(plan: Plan) -> dict[str, Any]:
-    """The contents of environment.json."""
-    files = {job.cell[name] for job in plan.jobs for name in plan.study.files if name in job.cell}
-    own = plan.config.study not in built_in()
+def describe() -> dict[str, Any]:
+    """The contents of environment.json, which is for people to read."""
     return {
         "format": FORMAT,
         "jaxdr": importlib.metadata.version("jaxdr"),
@@ -39,52 +42,35 @@ def describe(plan: Plan) -> dict[str, Any]:
         "backend": jax.default_backend(),
         "devices": [device.device_kind for device in jax.devices()],
         "x64": bool(jax.config.read("jax_enable_x64")),
-        "code": _hash(sorted(PACKAGE.rglob("*.py"))),
-        "study": _source(plan) if own else None,
-        # The traced program also reveals a change in what a user's study imports or closes over.
-        "programs": _programs(plan) if own and plan.study.traceable else {},
-        "inputs": {file: _hash(_contents(Path(file))) for file in sorted(files)},
     }
 
 
-def difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
-    """What changed that could change the numbers, if anything."""
-    for key, words in _DECISIVE.items():
-        if old.get(key) != new[key]:
-            return words
-    for key, words in {"inputs": "the file {}", "programs": "the study's code"}.items():
-        for name, value in old[key].items():
-            if new[key].get(name, value) != value:
-                return words.format(name)
-    return None
+def conditions() -> dict[str, Any]:
+    """What could change any study's numbers, under the words that a message uses for it."""
+    flags = os.environ.get("XLA_FLAGS", "").split()
+    return {
+        "jaxdr's code": digest([checksum(path) for path in _sources()]),
+        "the JAX version": jax.__version__,
+        "the jaxlib version": jaxlib.__version__,
+        "the backend": jax.default_backend(),
+        "the kind of device": sorted({device.device_kind for device in jax.local_devices()}),
+        "XLA_FLAGS": sorted(flag for flag in flags if not flag.startswith(_HARMLESS_FLAGS)),
+        **{f"the setting {name}": str(jax.config.values.get(name)) for name in _JAX_SETTINGS},
+        **{f"the {name} version": importlib.metadata.version(name) for name in _LIBRARIES},
+    }
 
 
-def _programs(plan: Plan) -> dict[str, str]:
-    hashes = {}
-    for shape, program in plan.programs.items():
-        # The engine meets the same error, and reports it.
-        with contextlib.suppress(Exception):
-            hashes[shape] = digest(program.fingerprint)
-    return hashes
+def runs_its_sources() -> bool:
+    """Whether jaxdr's files are still the ones that this process imported."""
+    return not any(jaxdr._IMPORTED < path.stat().st_mtime <= time.time() for path in _sources())
 
 
-def _source(plan: Plan) -> str | None:
-    """A hash of a user's study where there is no traced program to hash."""
-    if plan.study.traceable:
-        return None
-    file = Path(plan.config.study.rpartition(":")[0])
-    return _hash([file]) if file.is_file() else digest(inspect.getsource(plan.study.trial))
-
-
-def _contents(path: Path) -> list[Path]:
+def contents(path: Path) -> list[Path]:
+    """An input file, or the files in an input folder."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     return sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
 
 
-def _hash(paths: Iterable[Path]) -> str:
-    total = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            total.update(hashlib.file_digest(file, "sha256").digest())
-    return total.hexdigest()
+def _sources() -> list[Path]:
+    return sorted(PACKAGE.rglob("*.py"))

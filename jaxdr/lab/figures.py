@@ -42,8 +42,7 @@ def _defaults(config: Config, results: xr.Dataset) -> list[Figure]:
         config.varied, key=lambda n: (results[n].dtype.kind in "if", len(set(results[n].values)))
     )
     kind = "line" if results[x].dtype.kind in "if" else "bar"
-    columns = statistics.summary(results)
-    names = [str(name) for name in results if f"{name}_low" in columns]
+    names = statistics.summary(results).attrs["intervals"]
     return [Figure.model_validate({"x": x, "y": name, "kind": kind}) for name in names]
 
 

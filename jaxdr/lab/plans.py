@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdr.lab import machine, programs
+from jaxdr.lab import machine, programs, tracing
 from jaxdr.lab.config import Cell, Config
 from jaxdr.lab.programs import Program
 from jaxdr.lab.trials import Study, digest
@@ -48,11 +48,14 @@ class Plan:
         parts = jax.process_count() * len(here.devices) * -(-here.workers // len(cells))
         most = -(-config.trials // parts)
         self.programs = {} if compiled is None else compiled
-        self.jobs = []
+        self.jobs, watch = [], tracing.HostRandomness()
         for cell in cells:
-            shape = digest(programs.split(study, cell)[0])
+            static, traced = programs.split(study, cell)
+            for name, value in traced.items():
+                programs.as_traced(name, value)
+            shape = digest([static, sorted(traced)])
             if shape not in self.programs:
-                self.programs[shape] = Program(study, cell, here, most, config.batch_size)
+                self.programs[shape] = Program(study, cell, here, most, config.batch_size, watch)
             identity = programs.identity(study, config.seed, cell)
             self.jobs.append(Job(digest(cell), cell, identity, self.programs[shape]))
 
@@ -60,6 +63,12 @@ class Plan:
     def predictions(self) -> list[Mapping[str, Any]]:
         """The theory's values for each cell."""
         return [self.study.predict(job.cell) for job in self.jobs]
+
+    @property
+    def files(self) -> list[str]:
+        """The input files that the cells name."""
+        names = self.study.files
+        return sorted({job.cell[name] for job in self.jobs for name in names if name in job.cell})
 
     @property
     def labels(self) -> dict[str, Any]:

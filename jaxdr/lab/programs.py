@@ -1,7 +1,6 @@
 """A study's trial as compiled programs: one for each set of static parameters."""
 
 import functools
-from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -10,9 +9,10 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxdr.core import launch
 from jaxdr.core.errors import InputError
+from jaxdr.lab import tracing
 from jaxdr.lab.config import Cell
 from jaxdr.lab.machine import Machine
-from jaxdr.lab.trials import RESERVED, Study, digest
+from jaxdr.lab.trials import Study, digest
 
 Metrics = dict[str, np.ndarray]
 
@@ -44,6 +44,17 @@ def split(study: Study, cell: Cell) -> tuple[Cell, Cell]:
     return {name: value for name, value in cell.items() if name not in traced}, traced
 
 
+def as_traced(name: str, value: float) -> np.floating:
+    """A parameter as JAX's kind of float, unless that would make it zero or infinite."""
+    limits = np.finfo(jax.dtypes.canonicalize_dtype(float))
+    if 0 < abs(value) < float(limits.tiny) or float(limits.max) < abs(value) < np.inf:
+        raise InputError(
+            f"parameter {name}: {value} is beyond the range of {limits.dtype}; set "
+            "JAX_ENABLE_X64=1, or name it in @lab.study(static=[...])"
+        )
+    return limits.dtype.type(value)
+
+
 class Program:
     """Runs batches of trials for all the cells that share their static parameters.
 
@@ -53,55 +64,66 @@ class Program:
         machine: Where it runs. A call gives each device a batch.
         most: The most trials that are worth putting in one batch.
         batch_size: Trials in a batch, if the user chose.
+        watch: Refuses randomness that tracing would fix.
     """
 
     def __init__(
-        self, study: Study, cell: Cell, machine: Machine, most: int, batch_size: int | None
+        self,
+        study: Study,
+        cell: Cell,
+        machine: Machine,
+        most: int,
+        batch_size: int | None,
+        watch: tracing.HostRandomness,
     ) -> None:
-        self.study, self.machine = study, machine
+        self.study, self.machine, self._watch = study, machine, watch
         self.static, traced = split(study, cell)
         self._most, self._batch_size = most, batch_size or study.batch_size
-        self._inputs = np.zeros(3, np.uint32), {name: np.float32(0) for name in traced}
+        self._inputs = np.zeros(3, np.uint32), {name: as_traced(name, 0.0) for name in traced}
         self._one = jax.jit(self._trial)
         self.names: list[str] = []
         self.bytes = 0
 
     def _trial(self, identity: Any, traced: Cell, number: Any) -> dict[str, Any]:
-        metrics = self.study(trial_key(identity, number), **self.static, **traced)
-        if not isinstance(metrics, Mapping) or not metrics:
-            raise InputError("a trial must return a dict of metrics, such as {'accuracy': 0.9}")
-        for name in metrics:
-            if name in (*RESERVED, *self.static, *traced) or not str(name).isidentifier():
-                raise InputError(
-                    f"a metric cannot be called {name!r}: use letters, digits and underscores, "
-                    f"and not the name of a parameter, {' or '.join(RESERVED)}"
-                )
+        returned = self.study(trial_key(identity, number), **self.static, **traced)
+        metrics = self.study.measured(returned, [*self.static, *traced])
         self.names = list(metrics)
-        convert = jax.numpy.asarray if self.study.traceable else np.asarray
-        return {name: convert(value) for name, value in metrics.items()}
+        return metrics
 
     @functools.cached_property
-    def _traced(self) -> jax.stages.Traced:
+    def _outcome(self) -> jax.stages.Traced | Exception:
+        """Kept even if it is an error, so that the record and the engine see the same."""
         try:
-            return self._one.trace(*self._inputs, np.uint32(0))
+            return self._watch.trace(lambda: self._one.trace(*self._inputs, np.uint32(0)))
         except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
             raise InputError(
                 f"JAX cannot trace the study ({type(error).__name__}). Floats are traced: name "
                 "those that Python must read in @lab.study(static=[...]), or use "
                 "@lab.study(traceable=False)"
             ) from error
+        except InputError:
+            raise
+        except Exception as error:
+            return error
 
     @property
-    def fingerprint(self) -> str:
-        """The text of one trial's program, constants included."""
-        return self._traced.lower().as_text()
+    def failure(self) -> Exception | None:
+        """The error that the study raised as it was traced."""
+        return self._outcome if isinstance(self._outcome, Exception) else None
+
+    @property
+    def traced(self) -> jax.stages.Traced:
+        """One trial's program."""
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
 
     @functools.cached_property
     def batch_size(self) -> int:
         """Trials under one `vmap`. `build` lowers it until the program fits."""
         if not self.study.traceable:
             return 1
-        size = self._batch_size or self._fitting(self._traced.jaxpr)
+        size = self._batch_size or self._fitting(self.traced.jaxpr)
         batches = -(-self._most // size)
         return -(-self._most // batches)
 
@@ -110,7 +132,7 @@ class Program:
         """The devices that share a call. Those of a CPU cannot take turns at LAPACK."""
         devices = self.machine.devices
         alone = (
-            len(devices) > 1 and launch.on_cpu() and any(launch.linear_algebra(self._traced.jaxpr))
+            len(devices) > 1 and launch.on_cpu() and any(launch.linear_algebra(self.traced.jaxpr))
         )
         return devices[:1] if alone else devices
 
@@ -122,7 +144,7 @@ class Program:
     @property
     def result_bytes(self) -> int:
         """The size of one trial's metrics."""
-        return sum(x.size * x.dtype.itemsize for x in self._traced.jaxpr.out_avals)
+        return sum(x.size * x.dtype.itemsize for x in self.traced.jaxpr.out_avals)
 
     @staticmethod
     def _fitting(jaxpr: Any) -> int:
@@ -164,7 +186,7 @@ class Program:
 
     @functools.cached_property
     def _staged(self) -> jax.stages.Traced:
-        _ = self._traced
+        _ = self.traced
         return self.batched.trace(*self.blanks)
 
     @functools.cached_property
@@ -202,10 +224,9 @@ class Program:
     def __call__(self, identity: np.ndarray, cell: Cell, numbers: np.ndarray) -> Metrics:
         """Run the trials with these numbers: at most `width` of them."""
         if self.study.traceable:
-            traced = {name: np.float32(cell[name]) for name in self._inputs[1]}
+            traced = {name: as_traced(name, cell[name]) for name in self._inputs[1]}
             with launch.turn(self._staged.jaxpr):
                 metrics = self.executable(identity, traced, np.resize(numbers, self.width))
                 jax.block_until_ready(metrics)
-        else:
-            metrics = {k: v[None] for k, v in self._trial(identity, {}, numbers[0]).items()}
-        return {name: np.asarray(metrics[name])[: len(numbers)] for name in self.names}
+            return {name: np.asarray(metrics[name])[: len(numbers)] for name in self.names}
+        return {name: x[None] for name, x in self._trial(identity, {}, numbers[0]).items()}

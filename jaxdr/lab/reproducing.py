@@ -9,12 +9,15 @@ import jax
 import pandas as pd
 
 from jaxdr.core.errors import choose
-from jaxdr.data.files import write_atomically
+from jaxdr.data.outputs import Outputs
 from jaxdr.data.tables import csv_text
 from jaxdr.lab import catalog, claims, folder, reporting, running, runs, trials
 from jaxdr.lab import config as configs
+from jaxdr.lab.placement import Request
 from jaxdr.lab.progress import Progress
 from jaxdr.lab.results import resample_findings
+
+_FILES = ("index{}.html", "claims{}.csv")
 
 
 class Reproduction(NamedTuple):
@@ -36,6 +39,7 @@ def reproduce(
     out: str | Path = "runs",
     *,
     quick: bool = False,
+    force: bool = False,
     progress: bool = True,
 ) -> Reproduction:
     """Run or resume experiments, and write index.html and claims.csv beside their folders.
@@ -44,31 +48,37 @@ def reproduce(
         names: Names from `experiments()`; by default all.
         out: The folder that holds the run folders.
         quick: Run the small versions, which test few claims. Their index is index-quick.html.
+        force: Replace an index or a table of claims that `reproduce` did not leave there.
         progress: Show progress bars, and each name as its turn comes.
     """
     known = catalog.experiments()
     chosen = {name: choose("experiment", name, known) for name in names} or known
-    folders, errors = {}, {}
+    folders, errors, outputs = {}, {}, Outputs("reproduce", force=force)
+    files = [Path(out, name.format("-quick" if quick else "")) for name in _FILES]
+    outputs.check(*filter(Path.exists, files))
     for number, (name, path) in enumerate(chosen.items(), 1):
         if progress:
             Progress().console.print(f"{number}/{len(chosen)} {name}", highlight=False)
         try:
             plan, usual = running.plan_of(path, quick=quick)
-            folders[name] = Path(
-                runs.in_folder(plan, None, Path(out, usual), progress).attrs["folder"]
-            )
+            results = runs.in_folder(plan, Request(None, Path(out, usual)), progress)
+            folders[name] = Path(results.attrs["folder"])
         except OSError:
             raise
         except Exception as error:
             errors[name] = f"{type(error).__name__}: {error}"
         jax.clear_caches()
-    return index(folders, Path(out), errors, "-quick" if quick else "")
+    table, page = _index(folders, Path(out), errors)
+    Path(out).mkdir(parents=True, exist_ok=True)
+    for path, contents in zip(files, (page, csv_text(table)), strict=True):
+        outputs.write(path, contents)
+    return Reproduction(files[0], table, errors)
 
 
-def index(
-    folders: Mapping[str, Path], out: Path, errors: dict[str, str], suffix: str = ""
-) -> Reproduction:
-    """Write the index of finished runs of built-in experiments."""
+def _index(
+    folders: Mapping[str, Path], out: Path, errors: dict[str, str]
+) -> tuple[pd.DataFrame, str]:
+    """The claims of finished runs of built-in experiments, as a table and as a page."""
     tables, experiments = [], []
     for name, where in folders.items():
         config, results = configs.read(where / folder.CONFIG), folder.load(where)
@@ -80,14 +90,9 @@ def index(
         experiments.append({"name": name, "title": config.title, "report": f"{place}/report.html"})
     columns = ["experiment", *claims.COLUMNS, *claims.DETAILS, "folder"]
     table = pd.concat(tables or [pd.DataFrame(columns=columns)], ignore_index=True)[columns]
-
-    out.mkdir(parents=True, exist_ok=True)
-    write_atomically(out / f"claims{suffix}.csv", csv_text(table))
-    page = reporting.PAGES.get_template("index.html").render(
+    return table, reporting.PAGES.get_template("index.html").render(
         title="Reproductions",
         experiments=experiments,
-        claims=reporting.readable(table),
+        claims=reporting.readable(table, claims.INTERVALS),
         errors=errors,
     )
-    write_atomically(out / f"index{suffix}.html", page)
-    return Reproduction(out / f"index{suffix}.html", table, errors)

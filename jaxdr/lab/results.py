@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import special
 
 from jaxdr.core.errors import InputError
 from jaxdr.lab.plans import Plan
@@ -40,6 +41,7 @@ def assemble(plan: Plan, store: Store) -> xr.Dataset:
     results = results.assign_coords(_labels(plan, results.sizes))
     fixed = {k: v for k, v in plan.jobs[0].cell.items() if k not in config.varied}
     results.attrs = {"study": config.study, "seed": config.seed, "params": json.dumps(fixed)}
+    results.attrs["grid"] = json.dumps(config.model_dump(include={"params", "sweep", "cells"}))
     return results.assign({k: _finding(f, results) for k, f in study.findings.items()})
 
 
@@ -52,7 +54,9 @@ def resample_findings(study: Study, results: xr.Dataset, names: Iterable[str]) -
         again = again.assign_coords(trial=results["trial"])
         for name, values in drawn.items():
             values.append(_finding(study.findings[name], again)[1])
-    ends = {"low": 0.025, "high": 0.975}
+    # Resampling understates the spread of a few trials, so the ends go as far out as Student's.
+    tail = special.ndtr(special.stdtrit(trials - 1, 0.025) * np.sqrt(trials / max(trials - 1, 1)))
+    ends = {"low": tail, "high": 1 - tail}
     return results.assign(
         {
             f"{name}_{end}": np.quantile(values, share, method="nearest")
@@ -75,9 +79,9 @@ def _gather(plan: Plan, pieces: Any, trials: int) -> xr.Dataset:
     """Fill one array for each name. `pieces` is read twice, to hold only one piece at a time."""
     layouts: dict[str, tuple[np.ndarray, np.dtype, int]] = {}
     for name, _, piece in pieces():
-        if piece.dtype.kind not in "biuf":
-            raise InputError(f"the metric {name} must be real or boolean, not {piece.dtype}")
         shape, dtype, filled = layouts.get(name, (piece.shape[1:], piece.dtype, 0))
+        if len(shape) != piece.ndim - 1:
+            raise InputError(f"the metric {name} has other axes in some trials than in others")
         shape = np.maximum(shape, piece.shape[1:]).astype(int)
         layouts[name] = shape, np.promote_types(dtype, piece.dtype), filled + piece.size
 
@@ -101,11 +105,10 @@ def _gather(plan: Plan, pieces: Any, trials: int) -> xr.Dataset:
             values.reshape(*grid.values(), trials, *own),
             dims=(*grid, "trial", *axes),
             coords={axis: np.arange(size) for axis, size in zip(axes, own, strict=True)},
-            attrs={
-                "proportion": int(layouts[name][1].kind == "b"),
-                "samples": " ".join(axis for axis in axes if axis in plan.study.samples),
-            },
+            attrs={"samples": " ".join(axis for axis in axes if axis in plan.study.samples)},
         )
+        if name in plan.study.ranges:
+            variables[name].attrs["range"] = np.array(plan.study.ranges[name], float)
     return xr.Dataset(variables)
 
 

@@ -11,6 +11,7 @@ import xarray as xr
 from jaxdr.core.errors import InputError
 from jaxdr.lab import catalog, claims, folder, runs
 from jaxdr.lab import config as configs
+from jaxdr.lab.placement import Request
 from jaxdr.lab.plans import Plan
 from jaxdr.lab.trials import as_study, find
 
@@ -23,6 +24,8 @@ def run(
     *,
     set: Mapping[str, Any] | Sequence[str] = (),
     quick: bool = False,
+    resume: bool = False,
+    force: bool = False,
     memory: int | str | None = None,
     dry_run: bool = False,
     progress: bool = True,
@@ -34,8 +37,11 @@ def run(
         out: The run folder; by default runs/NAME, numbered if another run is there.
         set: Changes to the config, as a mapping or as KEY=VALUE texts.
         quick: Run the small version that the config describes.
+        resume: Use stored trials even if jaxdr cannot show that the study is unchanged, as when it
+            is not traced. After a change that it does see, they are never used.
+        force: If the folder holds another run, move that to its subfolder `earlier` and start anew.
         memory: The most that trials in flight may take, in bytes or as text like "8GiB". By
-            default three quarters of the machine's memory, or nine tenths of each accelerator's.
+            default three quarters of the memory allowed, or nine tenths of each accelerator's.
         dry_run: Write nothing, and return each cell's `run_trials`, `run_batch_size`, `run_bytes`
             and `run_seconds`, with the totals in `attrs`.
         progress: Show progress bars.
@@ -44,9 +50,8 @@ def run(
         Every trial, labelled. `attrs["folder"]` is the run folder.
     """
     plan, name = plan_of(experiment, set, quick, memory)
-    if dry_run:
-        return runs.dry(plan, out, RUNS / name, progress)
-    return runs.in_folder(plan, out, RUNS / name, progress)
+    request = Request(None if out is None else Path(out), RUNS / name, resume, force)
+    return (runs.dry if dry_run else runs.in_folder)(plan, request, progress)
 
 
 def plan_of(
@@ -83,6 +88,8 @@ def sweep(
     cells: Sequence[Mapping[str, Any]] = (),
     batch_size: int | None = None,
     out: str | Path | None = None,
+    resume: bool = False,
+    force: bool = False,
     memory: int | str | None = None,
     dry_run: bool = False,
     progress: bool = True,
@@ -98,8 +105,11 @@ def sweep(
         cells: Cases that form no Cartesian grid. Each is run at every point of `grid`.
         batch_size: Trials under one `vmap`; by default chosen from the traced program.
         out: A run folder to write, resume or extend. Without it nothing is written.
+        resume: Use stored trials even if jaxdr cannot show that the study is unchanged, as when it
+            is not traced. After a change that it does see, they are never used.
+        force: If the folder holds another run, move that to its subfolder `earlier` and start anew.
         memory: The most that trials in flight may take, in bytes or as text like "8GiB". By
-            default three quarters of the machine's memory, or nine tenths of each accelerator's.
+            default three quarters of the memory allowed, or nine tenths of each accelerator's.
         dry_run: Write nothing, and return each cell's `run_trials`, `run_batch_size`, `run_bytes`
             and `run_seconds`, with the totals in `attrs`.
         progress: Show progress bars.
@@ -121,11 +131,10 @@ def sweep(
     data = {"study": name, "seed": seed, "trials": trials, "batch_size": batch_size}
     data |= {"params": params or {}, "sweep": grid or {}, "cells": cells}
     plan = Plan(study, study.fit(configs.validate(_plain(data), "sweep"), Path.cwd()), memory)
+    request = None if out is None else Request(Path(out), resume=resume, force=force)
     if dry_run:
-        return runs.dry(plan, out, None, progress)
-    return (
-        runs.in_memory(plan, progress) if out is None else runs.in_folder(plan, out, RUNS, progress)
-    )
+        return runs.dry(plan, request, progress)
+    return runs.in_folder(plan, request, progress) if request else runs.in_memory(plan, progress)
 
 
 def _plain(value: Any) -> Any:

@@ -4,20 +4,20 @@ import functools
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import xarray as xr
 
 from jaxdr.core.errors import InputError
-from jaxdr.lab import environment, folder, references, reporting
+from jaxdr.lab import folder, placement, references, reporting
 from jaxdr.lab.engine import Work
 from jaxdr.lab.forecast import forecast
 from jaxdr.lab.hosts import Team
+from jaxdr.lab.placement import Place, Request
 from jaxdr.lab.plans import Plan
 from jaxdr.lab.progress import Progress
+from jaxdr.lab.record import Record
 from jaxdr.lab.results import assemble
 from jaxdr.lab.store import Store
-from jaxdr.lab.trials import digest
 
 
 class CellsFailedError(RuntimeError):
@@ -37,85 +37,82 @@ def in_memory(plan: Plan, progress: bool) -> xr.Dataset:
     return _finish(assemble(plan, work.store), _failed(work), work)
 
 
-def dry(plan: Plan, out: str | Path | None, usual: Path | None, progress: bool) -> xr.Dataset:
+def dry(plan: Plan, request: Request | None, progress: bool) -> xr.Dataset:
     """Forecast what is left to do in the plan's folder, or all of it if it has none."""
-    start, where = time.perf_counter(), None
-    if out is not None or usual is not None:
-        where = folder.choose(plan, environment.describe(plan), out, usual or Path())
+    start = time.perf_counter()
+    place = request and placement.choose(Record.of(plan), request)
     with Progress(progress) as bars:
-        work = Work(plan, Store(where and where / folder.CHUNKS), bars)
+        work = Work(plan, place.store if place else Store(), bars)
     found = forecast(work, time.perf_counter() - start)
     references.check(plan, work.store)
-    return _finish(found.assign_attrs(folder=str(where or "")), _failed(work), work)
+    where = str(place.folder) if place else ""
+    return _finish(found.assign_attrs(folder=where), _failed(work), work)
 
 
-def in_folder(plan: Plan, out: str | Path | None, usual: Path, progress: bool) -> xr.Dataset:
+def in_folder(plan: Plan, request: Request, progress: bool) -> xr.Dataset:
     """Run, resume or extend a run folder. Of several processes, the first owns the folder."""
     work = None
     with Team() as team:
-        current = environment.describe(plan)
+        record = Record.of(plan)
         if team.rank == 0:
-            where = folder.choose(plan, current, out, usual)
-            with folder.claim(plan, current, where) as begin:
-                work = _lead(team, plan, current, where, begin, progress)
+            place = placement.choose(record, request)
+            where = place.folder
+            with place.claim(plan.config) as begin:
+                try:
+                    work = _lead(team, plan, place, begin, progress)
+                except KeyboardInterrupt as interrupt:
+                    if record.doubt:
+                        interrupt.add_note("with --resume (resume=True)")
+                    raise
                 results, failed = assemble(plan, work.store), _failed(work)
                 folder.save(where, results)
-                reporting.write(where, plan.config, results, current)
+                reporting.write(where, plan.config, results)
             team.send("written", failed)
         else:
-            where = _follow(team, plan, current)
+            where = _follow(team, plan, record)
             failed, results = team.receive("written"), folder.load(where)
     return _finish(results.assign_attrs(folder=str(where)), failed, work)
 
 
-def _lead(
-    team: Team,
-    plan: Plan,
-    current: dict[str, Any],
-    where: Path,
-    begin: Callable[[], None],
-    progress: bool,
-) -> Work:
+def _lead(team: Team, plan: Plan, place: Place, begin: Callable[[], None], progress: bool) -> Work:
+    store, check_inputs = place.store, place.record.watch_inputs()
+
     @functools.cache
     def open_folder() -> None:
         references.check(plan, store)
         begin()
 
-    store = Store(where / folder.CHUNKS)
     with Progress(progress) as bars:
         if team.size > 1:
-            team.send("folder", [str(where.resolve()), _signature(plan), current])
+            team.send("folder", [str(place.folder.resolve()), place.record.model_dump()])
             share = Work(plan, store, bars, (0, team.size))
             open_folder()
             team.send("open")
-            share.run(team.check)
+            share.run(team.check, check_inputs)
             for rank in range(1, team.size):
                 team.receive("done", rank)
         # After a team this finds only trials that failed, and so meets their errors itself.
         work = Work(plan, store, bars)
-        work.run(open_folder)
+        work.run(check_inputs, open_folder)
     open_folder()
     references.check(plan, store)
     return work
 
 
-def _follow(team: Team, plan: Plan, current: dict[str, Any]) -> Path:
-    path, signature, first = team.receive("folder")
-    changed = environment.difference(first, current)
-    if changed or signature != _signature(plan):
-        raise InputError(f"{changed or 'the config'} differs between processes 0 and {team.rank}")
-    where = Path(path)
-    work = Work(plan, Store(where / folder.CHUNKS), Progress(False), (team.rank, team.size))
+def _follow(team: Team, plan: Plan, own: Record) -> Path:
+    path, described = team.receive("folder")
+    place = Place(Path(path), Record(**described))
+    first = place.record
+    changed = "the config" if own.config != first.config else own.change_from(first)
+    if changed or own.cells != first.cells:
+        raise InputError(f"{changed or 'the study'} differs between processes 0 and {team.rank}")
+    work = Work(plan, place.store, Progress(False), (team.rank, team.size))
     team.receive("open")
-    if not (where / folder.CONFIG).is_file():
-        raise InputError(f"{where}: process {team.rank} cannot see it; use a shared file system")
-    work.run(team.check)
+    if not (place.folder / folder.CONFIG).is_file():
+        raise InputError(f"{path}: process {team.rank} cannot see it; use a shared file system")
+    work.run(team.check, own.watch_inputs())
     team.send("done")
-    return where
-
-
-def _signature(plan: Plan) -> str:
-    return digest([plan.config.study, plan.config.seed, plan.config.trials, *plan.config.grid()])
+    return place.folder
 
 
 def _failed(work: Work) -> str:

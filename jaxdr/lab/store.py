@@ -3,8 +3,7 @@
 import collections
 import hashlib
 import io
-import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,26 +13,25 @@ from jaxdr.lab.programs import Metrics
 
 
 class Store:
-    """Chunks of trials for each cell. A chunk holds its trials' numbers under "trial"."""
+    """Chunks of trials for each cell. A chunk holds its trials' numbers under "trial".
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self._folder = folder
+    Args:
+        folder: Where the files go; without it, chunks stay in memory.
+        places: The subfolder of each cell, if it is not the cell's name.
+    """
+
+    def __init__(self, folder: Path | None = None, places: Mapping[str, str] | None = None) -> None:
+        self._folder, self._places = folder, places or {}
         self._memory: dict[str, list[Metrics]] = collections.defaultdict(list)
 
     def add(self, cell: str, batches: Sequence[tuple[np.ndarray, Metrics]]) -> None:
-        """Keep batches of (trial numbers, metrics) as one chunk."""
-        rows = [{"trial": numbers} | metrics for numbers, metrics in batches]
-        chunk = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
-        if self._folder is None:
-            self._memory[cell].append(chunk)
-            return
-        buffer = io.BytesIO()
-        # The prefix keeps a metric called "file" from being taken for an argument.
-        np.savez(buffer, allow_pickle=False, **{f"_{name}": x for name, x in chunk.items()})
-        (self._folder / cell).mkdir(parents=True, exist_ok=True)
-        # Named for its trials, so that it can replace no chunk that holds others.
-        name = f"{chunk['trial'][0]}-{hashlib.sha256(chunk['trial'].data).hexdigest()[:12]}.npz"
-        write_atomically(self._folder / cell / name, buffer.getvalue())
+        """Keep batches of (trial numbers, metrics): as one chunk, if their metrics are alike."""
+        alike = collections.defaultdict(list)
+        for numbers, metrics in batches:
+            layout = tuple((name, x.shape[1:]) for name, x in metrics.items())
+            alike[layout].append({"trial": numbers} | metrics)
+        for rows in alike.values():
+            self._write(cell, {name: np.concatenate([r[name] for r in rows]) for name in rows[0]})
 
     def chunks(self, cell: str, trials: int) -> Iterator[Metrics]:
         """A cell's trials below `trials`, each once, even if two processes have stored it."""
@@ -52,14 +50,29 @@ class Store:
             absent[chunk["trial"]] = False
         return np.arange(trials, dtype=np.uint32)[absent]
 
+    def _write(self, cell: str, chunk: Metrics) -> None:
+        if self._folder is None:
+            self._memory[cell].append(chunk)
+            return
+        buffer, place = io.BytesIO(), self._folder / self._places.get(cell, cell)
+        # The prefix keeps a metric called "file" from being taken for an argument.
+        np.savez(buffer, **{f"_{name}": x for name, x in chunk.items()})  # type: ignore[arg-type]
+        place.mkdir(parents=True, exist_ok=True)
+        contents = buffer.getvalue()
+        write_atomically(place / f"{chunk['trial'][0]}.{_seal(place, contents)}.npz", contents)
+
     def _read(self, cell: str) -> Iterator[Metrics]:
         if self._folder is None:
             yield from self._memory[cell]
             return
-        for path in sorted((self._folder / cell).glob("*.npz")):
-            try:
-                with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-                    chunk = {name[1:]: archive[name] for name in archive.files}
-            except (zipfile.BadZipFile, ValueError, EOFError):
-                continue  # A damaged file counts as missing, so its trials run again.
-            yield chunk
+        for path in sorted((self._folder / self._places.get(cell, cell)).glob("[!.]*.npz")):
+            contents, seal = path.read_bytes(), path.stem.partition(".")[2]
+            # A damaged or misplaced file counts as missing. Those of format 1 have no seal.
+            if seal == _seal(path.parent, contents) or not (seal or self._places):
+                with np.load(io.BytesIO(contents), allow_pickle=False) as archive:
+                    yield {name[1:]: archive[name] for name in archive.files}
+
+
+def _seal(place: Path, contents: bytes) -> str:
+    """A checksum of a chunk and of the place where it belongs."""
+    return hashlib.sha256(place.name.encode() + hashlib.sha256(contents).digest()).hexdigest()[:16]

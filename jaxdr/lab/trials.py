@@ -1,5 +1,6 @@
 """Studies: a trial function and what the engine needs to know about it."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -10,10 +11,12 @@ import json
 import pkgutil
 import sys
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
+import jax.numpy as jnp
+import numpy as np
 import pydantic
 
 from jaxdr.core.errors import InputError, choose, unknown
@@ -25,6 +28,7 @@ Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
 NonNegative = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)]
 
 RESERVED = ("trial", "cell")
+_neighbours: set[str] = set()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,8 +36,7 @@ class Study:
     """A function `trial(key, **params) -> {metric: array}`, with its options.
 
     Integer, boolean and string parameters are static and floats are traced. Annotations on the
-    parameters, pydantic's constraints included, are checked before anything runs. A boolean
-    metric is a proportion, and gets an interval that stays between 0 and 1.
+    parameters, pydantic's constraints included, are checked before anything runs.
 
     Attributes:
         trial: The function.
@@ -44,6 +47,8 @@ class Study:
         axes: The names of the axes of each metric that is an array.
         labels: The values along such an axis; by default 0, 1, 2, ...
         samples: Axes of repeated measurements within a trial, which summaries average over.
+        ranges: The least and the greatest value that a metric could take, such as (0, 100) or
+            (0, math.inf). They decide its interval: see `estimate`.
         traceable: False for a trial that JAX cannot trace; it is called once for each key.
         batch_size: Trials under one `vmap`; by default chosen from the traced program.
         theory: `theory(**params) -> {name: number or array}`, values known without simulation.
@@ -66,10 +71,36 @@ class Study:
     theory: Callable[..., Mapping[str, Any]] | None = None
     findings: Mapping[str, Callable[[Any], float]] = dataclasses.field(default_factory=dict)
     draw: Callable[[Any], Iterable[tuple[str, Any]]] | None = None
+    ranges: Mapping[str, tuple[float, float]] = dataclasses.field(default_factory=dict)
 
     def __call__(self, key: Any, **params: Any) -> Mapping[str, Any]:
         """Run one trial."""
         return self.trial(key, **params)
+
+    def measured(self, metrics: Any, parameters: Iterable[str]) -> dict[str, Any]:
+        """A trial's metrics as arrays that can be stored. What could not be is refused at once."""
+        if not isinstance(metrics, Mapping) or not metrics:
+            raise InputError("a trial must return a dict of metrics, such as {'accuracy': 0.9}")
+        axes = [axis for names in self.axes.values() for axis in names]
+        taken, arrays = {*RESERVED, *parameters, *axes, *self.findings}, {}
+        for name, value in metrics.items():
+            if name in taken or not (isinstance(name, str) and name.isidentifier()):
+                raise InputError(
+                    f"a metric cannot be called {name!r}: use letters, digits and underscores, and "
+                    f"not the name of a parameter, an axis, a finding, {' or '.join(RESERVED)}"
+                )
+            # A copy, since a trial in Python may fill the same buffer again.
+            x = arrays[name] = jnp.asarray(value) if self.traceable else np.array(value)
+            if not any(jnp.issubdtype(x.dtype, kind) for kind in (bool, jnp.integer, jnp.floating)):
+                raise InputError(f"the metric {name} must be real or boolean, not {x.dtype}")
+            if x.dtype.kind not in "biuf" or x.dtype == np.float16:  # NetCDF has no small floats.
+                arrays[name] = x.astype(np.float32)
+            if name in self.axes and len(self.axes[name]) != x.ndim:
+                raise InputError(
+                    f"the metric {name} has shape {x.shape}, but the study names axes "
+                    f"{tuple(self.axes[name])}"
+                )
+        return arrays
 
     @functools.cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -184,19 +215,37 @@ def find(name: str, base: Path) -> tuple[str, Study]:
     if not path.is_file() or spec is None:
         raise InputError(f"study {name}: there is no Python file {path}")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    # As for a script, the file may import its neighbours.
-    sys.path.insert(0, str(path.parent))
     try:
-        # From the source: cached bytecode can miss an edit made within the same second.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        with _importing_from(path.parent):
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
         raise InputError(f"{path} failed on import: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(str(path.parent))
     functions = {key: value for key, value in vars(module).items() if callable(value)}
     if function not in functions:
         raise unknown(f"function in {path}:", function, functions)
     return f"{path}:{function}", as_study(functions[function])
+
+
+@contextlib.contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Let a study import its neighbours as they are now, as a script does in a new process."""
+    for name in [name for name in sys.modules if name.partition(".")[0] in _neighbours]:
+        del sys.modules[name]
+    _neighbours.clear()
+    importlib.invalidate_caches()
+    known, writing = set(sys.modules), sys.dont_write_bytecode
+    sys.path.insert(0, str(folder))
+    sys.dont_write_bytecode = True  # Cached bytecode can miss an edit within the same second.
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        sys.dont_write_bytecode = writing
+        for name in set(sys.modules) - known:
+            module = vars(sys.modules[name]) if "." not in name else {}
+            homes = module.get("__path__") or [module.get("__file__")]
+            if any(home and Path(home).parent == folder for home in homes):
+                _neighbours.add(name)
 
 
 def digest(value: Any) -> str:

@@ -59,7 +59,7 @@ def test_a_median_gets_the_interval_of_the_sign_test(trials):
 
 def test_sums_taken_in_blocks_give_the_same_estimate(monkeypatch):
     values = np.random.default_rng(0).random((2, 11, 3)) < 0.5
-    attrs = {"proportion": 1, "samples": "query"}
+    attrs = {"samples": "query"}
     metric = xr.DataArray(values, dims=["size", "trial", "query"], attrs=attrs)
     whole = lab.estimate(metric)
     monkeypatch.setattr(statistics, "_BLOCK", 24)

@@ -71,7 +71,7 @@ def test_a_run_writes_its_folder_and_judges_its_claims(coins):
     assert list(claims) == ["claim", "source", "expected", "measured", "tolerance", "holds"]
     assert claims.holds.tolist() == ["yes", "no"]
     assert claims.measured.tolist() == [summary.heads[1], 0]
-    assert json.loads((FOLDER / "environment.json").read_text())["format"] == 1
+    assert json.loads((FOLDER / "environment.json").read_text())["format"] == 2
     assert coins("--check")[0] == 1
 
     page = (FOLDER / "report.html").read_text()
@@ -92,7 +92,8 @@ def test_a_run_writes_its_folder_and_judges_its_claims(coins):
     ],
 )
 def test_claims_are_not_judged_on_another_experiment(coins, options, holds):
-    assert coins("--check", "--out", "x", *options)[0] == 0
+    status, _, err = coins("--check", "--out", "x", *options)
+    assert (status, "nothing was checked" in err) == ((0, False) if "yes" in holds else (1, True))
     assert pd.read_csv("x/claims.csv").holds.tolist() == holds
 
 
@@ -231,6 +232,6 @@ def test_cells_may_differ_in_their_metrics(cli):
     Path("parts.toml").write_text(config)
     assert "untested  c" in cli("run", "parts.toml", "--set", "part=a")[1]
     for _ in range(2):
-        assert "yes  c" in cli("run", "parts.toml")[1]
+        assert "yes  c" in cli("run", "parts.toml", "--resume")[1]
     Path("parts.toml").write_text(config.replace("b_score", "b_scor"))
     assert "did you mean 'b_score'" in cli("run", "parts.toml")[2]

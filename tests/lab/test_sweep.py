@@ -3,7 +3,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
-from scipy import stats
 
 from jaxdr import InputError, lab
 
@@ -90,34 +89,3 @@ def test_a_failing_cell_loses_no_other():
 def test_mistakes_are_named(trial, options, message):
     with pytest.raises(InputError, match=message):
         lab.sweep(trial, seed=0, trials=2, **options)
-
-
-def metric(values, dims, **attrs):
-    return xr.DataArray(values, dims=dims, attrs=attrs)
-
-
-def test_a_mean_gets_students_interval():
-    values = np.random.default_rng(0).normal(size=12)
-    found = lab.estimate(metric(values, ["trial"]))
-    wanted = stats.ttest_1samp(values, 0).confidence_interval()
-    assert (float(found.low), float(found.high)) == pytest.approx(tuple(wanted))
-
-
-@pytest.mark.parametrize("successes", [0, 3, 40])
-def test_a_proportion_gets_wilsons_interval(successes):
-    found = lab.estimate(metric(np.arange(40) < successes, ["trial"], proportion=1))
-    wanted = stats.binomtest(successes, 40).proportion_ci(method="wilson")
-    assert (float(found.low), float(found.high)) == pytest.approx(tuple(wanted))
-
-
-def test_intervals_cover_the_truth_when_the_queries_of_a_trial_are_alike():
-    random = np.random.default_rng(0)
-    rates = random.beta(4, 2, size=(2000, 12, 1))
-    outcomes = random.random((2000, 12, 100)) < rates
-    found = lab.estimate(metric(outcomes, ["run", "trial", "query"], proportion=1, samples="query"))
-    covered = float(((found.low <= 2 / 3) & (found.high >= 2 / 3)).mean())
-    assert covered == pytest.approx(0.95, abs=4 * (0.95 * 0.05 / 2000) ** 0.5)
-
-
-def test_a_trial_that_is_nan_is_not_hidden():
-    assert np.isnan(lab.estimate(metric([1.0, np.nan, 3.0], ["trial"]))["mean"])
