@@ -11,18 +11,23 @@ from jaxdr.core import checks, pytrees
 from jaxdr.core.errors import InputError
 
 MAX_DIMS = 6
-# Float32 then still tells 10,000 places apart along a side.
+# Within so many sides of 0, float32 still tells 10,000 places apart along a side.
 _FARTHEST = 1000
 
 
 @pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class Box:
-    """A range in each dimension. A periodic one, such as an angle, ends where it began."""
+    """A range in each dimension. A periodic one, such as an angle, ends where it began.
+
+    A box too far from 0 for float32, such as one of times, measures `low`, `high` and the points of
+    its methods from `origin`. `check` and `absolute` convert a user's points to these and back.
+    """
 
     low: Float[Array, " dims"]
     high: Float[Array, " dims"]
     periodic: tuple[bool, ...] = dataclasses.field(metadata={"static": True})
+    origin: tuple[float, ...] = dataclasses.field(default=(0.0,), metadata={"static": True})
 
     @property
     def dims(self) -> int:
@@ -55,12 +60,12 @@ class Box:
 
     def distance(self, a: Any, b: Any) -> Float[Array, "..."]:
         """The Euclidean distance between points, which broadcast."""
-        gap = jnp.subtract(checks.vectors("a", a, self.dims), checks.vectors("b", b, self.dims))
+        gap = jnp.subtract(self.relative(a, "a"), self.relative(b, "b"))
         return jnp.sqrt(sum(self.shortest(gap[..., i], i) ** 2 for i in range(self.dims)))
 
     def check(self, points: Any, name: str = "points", rows: bool = False) -> Any:
         """Accept points inside, with `rows` in rows. A point with NaN is one that is missing."""
-        points = _real(name, checks.vectors(name, points, self.dims))
+        points = self.relative(points, name)
         if rows and points.ndim < 2:
             raise InputError(
                 f"{name} must have shape (..., count, {self.dims}), not {points.shape}"
@@ -70,11 +75,44 @@ class Box:
             for dim in np.flatnonzero(~np.array(self.periodic)):
                 column = values[..., dim]
                 if (outside := column[(column < low[dim]) | (column > high[dim])]).size:
+                    origin = np.broadcast_to(self.origin, self.dims)[dim]
+                    ends = origin + np.array([low[dim], high[dim], outside[0]], float)
+                    first, last, at = (f"{x:.{15 if origin else 6}g}" for x in ends)
                     raise InputError(
-                        f"{name} must lie from {low[dim]:g} to {high[dim]:g} in dimension {dim}, "
-                        f"but one is at {outside[0]:g}; give the code a wider low and high"
+                        f"{name} must lie from {first} to {last} in dimension {dim}, "
+                        f"but one is at {at}; give the code a wider low and high"
                     )
         return points
+
+    def relative(self, points: Any, name: str) -> Any:
+        """Points in float32, from `origin`. Under `jit`, those that it has blurred become NaN."""
+        points = _real(name, checks.vectors(name, points, self.dims))
+        if not any(self.origin) and not any(self.periodic):
+            return points.astype(np.float32, copy=False)
+        known = all(map(checks.is_concrete, (points, self.low, self.high)))
+        xp: Any = np if known else jnp
+        dtype = points.dtype if points.dtype.kind == "f" else float
+        points, sides = xp.asarray(points, float), xp.asarray(self.high) - xp.asarray(self.low)
+        eps = max(np.finfo(dtype).eps, np.finfo(points.dtype).eps)
+        blurred = (eps * abs(points) > sides / _FARTHEST) & xp.isfinite(points)
+        if known and blurred.any():
+            raise InputError(
+                f"{name} are too large for {np.dtype(dtype)} to place them in the box; "
+                "give them as NumPy's float64, or subtract an offset before they are rounded"
+            )
+        points = points - np.array(self.origin)
+        turns = xp.where(
+            np.array(self.periodic), xp.trunc((points - xp.asarray(self.low)) / sides), 0
+        )
+        return xp.where(blurred, np.nan, points - turns * sides).astype(np.float32)
+
+    def absolute(self, points: Array) -> Any:
+        """Undo `relative`: in NumPy's float64, if the box is far from 0."""
+        if not any(self.origin):
+            return points
+        return (np.asarray(points) if checks.is_concrete(points) else points) + np.array(
+            self.origin
+        )
 
 
 def box(dims: int, low: Any, high: Any, periodic: Any) -> Box:
@@ -83,15 +121,14 @@ def box(dims: int, low: Any, high: Any, periodic: Any) -> Box:
     low, high = per_dimension("low", low, dims), per_dimension("high", high, dims)
     wraps = per_dimension("periodic", periodic, dims)
     checks.two_valued("periodic", wraps, 0, 1, "it is a mask, not a list of dimensions")
+    origin = np.zeros(1)
     if checks.is_concrete(low) and checks.is_concrete(high):
-        if (np.abs(low) > _FARTHEST * np.abs(high - low)).any():
-            raise InputError(
-                f"low must be within {_FARTHEST} times high - low of 0, or float32 cannot tell "
-                f"the points apart; subtract an offset from them (low {low}, high {high})"
-            )
         if (high <= low).any():
             raise InputError(f"high must be above low, not {high} and {low}")
-    return Box(low, high, tuple(bool(x) for x in wraps))
+        if (far := np.abs(low) > _FARTHEST * (high - low)).any():
+            origin = np.where(far, low, 0)
+    low, high = ((x - origin).astype(np.float32) for x in (low, high))
+    return Box(low, high, tuple(bool(x) for x in wraps), tuple(origin.tolist()))
 
 
 def per_dimension(name: str, values: Any, dims: int) -> Any:
@@ -100,10 +137,10 @@ def per_dimension(name: str, values: Any, dims: int) -> Any:
     if values.shape not in ((), (dims,)):
         raise InputError(f"{name} must be one number or {dims}, not of shape {values.shape}")
     checks.finite(name, values)
-    return (np if checks.is_concrete(values) else jnp).full(dims, values, np.float32)
+    return (np if checks.is_concrete(values) else jnp).full(dims, values, float)
 
 
 def _real(name: str, values: Any) -> Any:
     if values.dtype.kind == "c":
         raise InputError(f"{name} must be real, not {values.dtype}")
-    return values.astype(np.float32, copy=False)
+    return values

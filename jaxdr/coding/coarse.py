@@ -55,7 +55,7 @@ class Zones(Code):
     @property
     def centres(self) -> Float[Array, "units dims"]:
         """The centre of each zone."""
-        return self.places.mT
+        return self.box.absolute(self.places.mT)
 
     @property
     def units(self) -> int:
@@ -148,7 +148,7 @@ def from_centres(
         raise InputError(f"centres must be real, of shape (zones, dims), not {centres.shape}")
     checks.finite("centres", centres)
     space = box(centres.shape[1], low, high, periodic)
-    places = jnp.asarray(centres.T, jnp.float32)
+    places = jnp.asarray(space.relative(centres, "centres").T)
     return Zones(space, places, _radius(radius, space), _profile(profile))
 
 
@@ -157,7 +157,7 @@ def _profile(profile: Any) -> Profile:
 
 
 def _radius(radius: Any, space: Box) -> Any:
-    radius = per_dimension("radius", radius, space.dims)
+    radius = per_dimension("radius", radius, space.dims).astype(np.float32)
     checks.within("radius", radius, 1e-30, 1e30)
     known = checks.is_concrete(radius) and checks.is_concrete(space.sides)
     if known and (2 * radius >= space.sides)[np.array(space.periodic)].any():

@@ -105,13 +105,15 @@ def encode_several(code: Code, points: Any) -> Shaped[Array, "... units"]:
     """One activity for all of (..., count, dims) points. Rows of NaN pad a scene that has fewer.
 
     A unit is on if any point turns it on. Graded activities combine as 1 - Π (1 - a).
+    A point outside the box is an error; under `jit`, no unit of its scene is on.
     """
     return _encode_several(code, check_code(code).box.check(points, rows=True))
 
 
 def decode(code: Code, activity: Any) -> Decoded:
     """Find the point whose code is nearest to each activity of shape (..., units)."""
-    return _in_batches(_decode, code, activity)
+    decoded = _in_batches(_decode, code, activity)
+    return decoded._replace(point=code.box.absolute(decoded.point))
 
 
 def decode_several(code: Code, activity: Any, max_points: int = 8) -> Found:
@@ -120,7 +122,8 @@ def decode_several(code: Code, activity: Any, max_points: int = 8) -> Found:
     Separate groups of units give every combination of their coordinates, ghosts included.
     """
     most = checks.count("max_points", max_points, 1, MAX_POINTS)
-    return _in_batches(_decode_several, code, activity, most=most)
+    found = _in_batches(_decode_several, code, activity, most=most)
+    return found._replace(points=code.box.absolute(found.points))
 
 
 def check_code(code: Any) -> Code:
@@ -172,7 +175,9 @@ def _encode(code: Code, points: Array) -> Array:
 
 @jax.jit
 def _encode_several(code: Code, points: Array) -> Array:
-    return together(_encode(code, points))
+    activity = together(_encode(code, points))
+    sound = (code.box.holds(points) | jnp.isnan(points).any(-1)).all(-1, keepdims=True)
+    return jnp.where(sound, activity, jnp.zeros_like(activity))
 
 
 @launch.compiled()

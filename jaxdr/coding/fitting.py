@@ -105,7 +105,7 @@ def _without_the_idlest(
 def _seed(code: "Zones", activity: Array) -> Float[Array, " dims"]:
     """Of the centres of some active zones, the one that has most activity around it."""
     strength, zones = lax.top_k(activity, min(_SEEDS, code.units))
-    seeds = code.centres[zones]
+    seeds = code.places.mT[zones]
     around = jnp.where(code.squared(seeds) <= 1, jnp.maximum(activity, 0), 0).sum(-1)
     return code.box.confine(seeds[(around * strength).argmax()])
 

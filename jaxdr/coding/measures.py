@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxdr.coding.codes import Code, check_code, encode, encode_several
+from jaxdr.coding.codes import Code, _encode, check_code
 from jaxdr.core import checks, launch, printing
 from jaxdr.core.errors import InputError
 from jaxdr.core.linalg import dot
@@ -93,7 +93,8 @@ def ghosts(code: Code, points: Any) -> Ghosts:
     """
     points = _two_valued(code).box.check(points, rows=True)
     checks.count("count ** dims", points.shape[-2] ** code.box.dims, 1, MAX_COMBINATIONS)
-    return _ghosts(code, points)
+    found = _ghosts(code, points)
+    return found._replace(points=code.box.absolute(found.points))
 
 
 def _two_valued(code: Code) -> Code:
@@ -104,10 +105,10 @@ def _two_valued(code: Code) -> Code:
 
 @launch.compiled()
 def _changes(code: Code, path: Array, among: Array | None) -> Array:
-    activity, present = encode(code, path), code.box.holds(path)
+    activity, present = _encode(code, path), code.box.holds(path)
     flipped = activity[..., 1:, :] != activity[..., :-1, :]
     if among is not None:
-        flipped &= ~encode_several(code, among)[..., None, :]
+        flipped &= ~_encode(code, among).any(-2)[..., None, :]
     flips = flipped.sum(-1, dtype=jnp.int32) * (present[..., 1:] & present[..., :-1])
     return flips.sum(-1) / code.flips_at_a_border
 
@@ -144,7 +145,7 @@ def _accuracy(key: PRNGKeyArray, code: Code, *, others: int, walks: int) -> Arra
 @launch.compiled("walks")
 def _resolution(key: PRNGKeyArray, code: Code, *, walks: int) -> Array:
     def measure(path: Array, stride: Array) -> tuple[Array, Array, Array]:
-        activity = encode(code, path).astype(jnp.float32)
+        activity = _encode(code, path).astype(jnp.float32)
         first = activity[0].sum() * code.box.holds(path)
         return jnp.minimum(activity, activity[0]).sum(-1), first, stride
 
@@ -162,7 +163,7 @@ def _ghosts(code: Code, points: Array) -> Ghosts:
 
     def one(points: Array) -> Ghosts:
         combined = points[owners, np.arange(dims)]
-        activity = encode(code, jnp.concatenate([points, combined]))
+        activity = _encode(code, jnp.concatenate([points, combined]))
         supported = activity.any(-1) & (activity <= activity[:count].any(0)).all(-1)
         shared, sizes = dot(activity, activity.T), activity.sum(-1)
         repeats = jnp.tril((shared == sizes) & (shared == sizes[:, None]), -1).any(-1)

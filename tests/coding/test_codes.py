@@ -155,7 +155,7 @@ def test_it_lowers_for_accelerators():
         (lambda: coding.zones(KEY, 10, 0.1, 7), "dims must be from 1 to 6"),
         (lambda: coding.zones(KEY, 10, 0), "radius must be"),
         (lambda: coding.zones(KEY, 10, 0.5, periodic=True), "under half"),
-        (lambda: coding.zones(KEY, 10, 1, low=1.7e9, high=1.7e9 + 100), "subtract an offset"),
+        (lambda: coding.encode(coding.cells(9, 1, periodic=True), np.float32([1.7e9])), "float64"),
         (lambda: coding.zones(KEY, 10, 1, low=1, high=0), "above low"),
         (lambda: coding.zones(KEY, 10, 1, profile="gausian"), "did you mean 'gaussian'"),
         (lambda: coding.cells(100, 6), "number of units"),
@@ -166,3 +166,24 @@ def test_it_lowers_for_accelerators():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_times_keep_their_differences():
+    times = 1.7e9 + np.array([[10.5], [11.5], [60.5]])
+    span = {"low": 1.7e9, "high": 1.7e9 + 100}
+    code = coding.cells(100, 1, **span)
+    activity = coding.encode(code, times)
+    assert np.argmax(activity, 1).tolist() == [10, 11, 60]
+    np.testing.assert_array_equal(coding.decode(code, activity).point, times)
+    assert code.box.distance(times[0], times[2]) == 50
+    zones = coding.from_centres(times, 2, **span)
+    assert coding.encode(zones, times[0]).tolist() == [True, True, False]
+    minute = coding.cells(60, 1, high=60, periodic=True)
+    assert np.argmax(coding.encode(minute, times), 1).tolist() == [30, 31, 20]
+    assert not jax.jit(coding.encode)(minute, times).any()
+
+
+def test_a_point_outside_is_not_dropped_from_its_scene_under_jit():
+    scenes = np.array([[[0.2], [1.01]], [[0.2], [np.nan]]])
+    activity = jax.jit(coding.encode_several)(coding.cells(4, 1), scenes)
+    assert activity.sum(1).tolist() == [0, 1]
