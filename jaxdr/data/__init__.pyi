@@ -6,6 +6,7 @@ from .arrays import read_array as read_array
 from .arrays import read_arrays as read_arrays
 from .arrays import read_codebooks as read_codebooks
 from .arrays import read_vectors as read_vectors
+from .files import FileWarning as FileWarning
 from .grammars import Grammar as Grammar
 from .images import read_image as read_image
 from .images import read_images as read_images
@@ -14,4 +15,5 @@ from .raam_models import load_raam as load_raam
 from .raam_models import save_raam as save_raam
 from .sentences import read_corpus as read_corpus
 from .vocabularies import load_vocabulary as load_vocabulary
+from .vocabularies import read_vocabulary as read_vocabulary
 from .vocabularies import save_vocabulary as save_vocabulary

@@ -2,8 +2,11 @@
 
 import contextlib
 import hashlib
+import importlib
+import io
 import os
 import uuid
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -13,7 +16,34 @@ from jaxdr.core.errors import InputError
 MAX_TEXT_BYTES = 2**29
 MAX_ARRAY_BYTES = 2**34
 
-_SAVE_AS_UTF8 = 'save it as UTF-8 (in a spreadsheet, as "CSV UTF-8")'
+_PACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+
+
+class FileWarning(UserWarning):
+    """Says what was read from a file, where that was not simply all of it."""
+
+
+def note(message: str) -> None:
+    """Give a `FileWarning`, which commands print as one line."""
+    warnings.warn(message, FileWarning, stacklevel=2)
+
+
+def suffix(path: Path) -> str:
+    """The suffix that tells a file's format, in lower case: .csv for a.CSV and for a.csv.gz."""
+    return (Path(path.stem) if path.suffix.lower() in _PACKERS else path).suffix.lower()
+
+
+@contextlib.contextmanager
+def reading(path: Path, advice: str = "") -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into an `InputError`."""
+    try:
+        yield
+    except (InputError, PermissionError, Warning):
+        raise
+    except Exception as error:
+        # NumPy's own message for objects advises unpickling.
+        cause = "it is damaged, or holds Python objects" if "pickle" in str(error) else error
+        raise InputError(f"{path}: not a readable {path.suffix} file: {cause}{advice}") from error
 
 
 def require(path: Path, most_bytes: int) -> None:
@@ -29,17 +59,43 @@ def within_limit(path: Path, size: int, most_bytes: int) -> None:
         raise InputError(f"{path}: holds {size >> 20:,} MiB; the limit is {most_bytes >> 20:,} MiB")
 
 
-def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
-    """Read UTF-8, with or without a byte-order mark, and with any line ends."""
+def unpacked(path: Path, most_bytes: int) -> Path | io.BytesIO:
+    """A file within the limit, or its contents if it is packed as .gz, .bz2 or .xz."""
     require(path, most_bytes)
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; {_SAVE_AS_UTF8}") from None
-    if "\0" in text:
-        raise InputError(f"{path}: not UTF-8 text (it holds zero bytes); {_SAVE_AS_UTF8}")
-    return text
+    if path.suffix.lower() not in _PACKERS:
+        return path
+    contents = io.BytesIO()
+    with reading(path), importlib.import_module(_PACKERS[path.suffix.lower()]).open(path) as file:
+        while contents.write(file.read(2**20)):
+            within_limit(path, contents.tell(), most_bytes)
+    contents.seek(0)
+    return contents
+
+
+def read_bytes(path: Path, most_bytes: int) -> bytes:
+    """A file's contents, unpacked."""
+    source = unpacked(path, most_bytes)
+    return source.read_bytes() if isinstance(source, Path) else source.getvalue()
+
+
+def read_text(path: Path, most_bytes: int | None = None) -> str:
+    """Read UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
+    contents = read_bytes(path, most_bytes or MAX_TEXT_BYTES)
+    text = None
+    with contextlib.suppress(UnicodeDecodeError):
+        text = contents.decode("utf-8-sig")
+    if text is None or "\0" in text:
+        import charset_normalizer
+
+        # Left to choose among all encodings, it garbles short Western text and even some UTF-8.
+        wide = contents[:2] in (b"\xff\xfe", b"\xfe\xff") or 8 * contents.count(0) > len(contents)
+        names = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if wide else ["cp1252"]
+        match = charset_normalizer.from_bytes(contents, cp_isolation=names, threshold=100).best()
+        if match is None or "\0" in (text := str(match)):
+            raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252")
+        if not wide:
+            note(f"{path}: read as Windows-1252; if letters come out wrong, save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def checksum(path: Path) -> str:

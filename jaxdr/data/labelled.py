@@ -1,16 +1,16 @@
-"""Tables of numeric features with a column of labels."""
+"""Numeric features with a label for each example, from a table or from arrays."""
 
-import collections
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxdr.core.errors import InputError, unknown
-from jaxdr.data import tables
-from jaxdr.data.tables import Row
+from jaxdr.data import arrays, files, formats
+from jaxdr.data.tables import ROW_NAMES, Table
 
-LABEL_NAMES = ("label", "class", "target", "y")
+LABEL_NAMES = ("label", "labels", "class", "target")
+_FEW_ROWS = 8  # In fewer, no class need repeat.
 
 
 class Labelled(NamedTuple):
@@ -21,99 +21,81 @@ class Labelled(NamedTuple):
     names: list[str]
 
 
-def read_labelled(path: str | Path, label: str | None = None) -> Labelled:
-    """Read a CSV or TSV file whose header names its columns.
+def read_labelled(
+    path: str | Path,
+    label: str | int | None = None,
+    *,
+    variable: str | None = None,
+    header: bool | None = None,
+    index: bool | None = None,
+    transpose: bool = False,
+) -> Labelled:
+    """Read a table with a column of labels, or a file with a matrix and a vector of labels.
 
-    Titles above the header are skipped, and so is a first column without a name, which holds row
-    numbers. A column called id or index, or one without any number, such as remarks, is left out
-    with a logged warning. Labels are text: "1" and "01" are two classes.
+    Columns of text and those that number the rows are left out, with a `FileWarning`. Labels are
+    text: "1" and "01" are two classes.
 
     Args:
         path: The file.
-        label: The name of the column of labels, in any letter case. By default it is the column
-            called label, class, target or y, or else the one that holds no number.
+        label: The name of the labels' column or array, or the column's position, from 0 or from
+            -1. By default it is the column called label, class or target, or else the only one
+            that looks like classes.
+        variable: The sheet, or the array of features, if the file holds several.
+        header: As for `read_array`.
+        index: Whether the first column numbers the rows. False keeps every column of numbers.
+        transpose: Whether a matrix has its examples in columns.
     """
-    path = Path(path)
-    header, rows = _split(path, tables.read_rows(path))
-    column = _label_column(path, header, rows, label)
-    others = [i for i in range(len(header)) if i != column]
-    kept = [i for i in others if _is_feature(header, rows, i)]
-    if not kept:
-        raise InputError(f"{path}: has no column of numbers beside {header[column]!r}")
-    for row in rows:
-        if blank := [i for i in (*kept, column) if i >= len(row.cells) or not row.cells[i]]:
-            raise InputError(f"{path}, line {row.line}: has no value for {header[blank[0]]!r}")
-    features = tables.numbers(path, [Row(row.line, [row.cells[i] for i in kept]) for row in rows])
-    if (bad := ~np.isfinite(features) | (features.imag != 0)).any():
-        at, i = np.argwhere(bad)[0]
+    path, names = Path(path), []
+    if formats.is_binary(path):
+        features, labels = arrays.read_examples(path, label, variable, transpose)
+    elif transpose:
+        raise InputError(f"{path}: a table with labels must have a row for each example")
+    else:
+        table = Table(path, variable, header, pairs=True)
+        column = _guess(table) if label is None else _position(table, label)
+        columns, labels = table.data_columns(index, column), table.classes(column)
+        features, names = table.numbers(columns, column), [table.names[i] for i in columns]
+    if np.iscomplexobj(features):
+        raise InputError(f"{path}: holds complex numbers; features must be real")
+    if len(names) != features.shape[1]:
+        names = [f"feature {i}" for i in range(features.shape[1])]
+    return Labelled(features.astype(float, copy=False), np.array(labels, object), names)
+
+
+def _position(table: Table, label: str | int) -> int:
+    if isinstance(label, str):
+        found = [i for i, name in enumerate(table.header) if name.lower() == label.strip().lower()]
+        if len(found) == 1:
+            return found[0]
+        if table.header and not found:
+            raise unknown(f"column in {table.path}:", label, table.header)
+    elif -len(table.names) <= label < len(table.names):
+        return label % len(table.names)
+    raise InputError(
+        f"{table.path}: no single column is {label!r}; give the option label as a position, "
+        f"a whole number from 0 to {len(table.names) - 1}"
+        + ("" if table.header else ", or set the option header if the table has one")
+    )
+
+
+def _guess(table: Table) -> int:
+    names, rows = [name.lower() for name in table.names], len(table.texts)
+    words = [i for i in table.text_columns if all(table.unparsed[i])]
+    if "y" in names and not {"x", "z"} & {*names}:  # Beside those it is a coordinate.
+        words.append(names.index("y"))
+    ends = [i for i in (0, len(names) - 1) if not table.header and table.is_whole(i)]
+    few = {i for i in (*words, *ends) if 1 < len({*table.words(i)}) <= 0.75 * rows}
+    found = (
+        {i for i, name in enumerate(names) if name in LABEL_NAMES}
+        or few.intersection(words)
+        or few
+        or {i for i in words if rows < _FEW_ROWS and not ROW_NAMES.fullmatch(names[i])}
+    )
+    if len(found) != 1:
         raise InputError(
-            f"{path}, line {rows[at].line}: {rows[at].cells[kept[i]]!r} is not a finite real number"
+            f"{table.path}: cannot tell which column holds the labels; give its name, or its "
+            "position from 0, as the option label"
         )
-    labels = _labels(path, rows, column)
-    tables.warn_left_out(path, [header[i] for i in sorted({*others} - {*kept})])
-    return Labelled(features.real, labels, [header[i] for i in kept])
-
-
-def _is_feature(header: list[str], rows: list[Row], column: int) -> bool:
-    name = header[column].casefold()
-    if name in tables.ROW_NAMES and (name or column == 0):
-        return False
-    return any(column < len(r.cells) and tables.looks_numeric(r.cells[column]) for r in rows)
-
-
-def _labels(path: Path, rows: list[Row], column: int) -> np.ndarray:
-    """The labels, unless two words differ only in letter case, which is more likely a slip."""
-    spellings: dict[str, str] = {}
-    for row in rows:
-        label = row.cells[column]
-        if len(label) > 1 and (first := spellings.setdefault(label.casefold(), label)) != label:
-            raise InputError(
-                f"{path}, line {row.line}: the labels {first!r} and {label!r} differ only in "
-                "letter case; spell them alike, or rename one"
-            )
-    return np.array([row.cells[column] for row in rows], object)
-
-
-def _is_text(rows: list[Row], column: int) -> bool:
-    cells = (row.cells[column] if column < len(row.cells) else "" for row in rows)
-    return all(cell and not tables.looks_numeric(cell) for cell in cells)
-
-
-def _split(path: Path, rows: list[Row]) -> tuple[list[str], list[Row]]:
-    """The header, which is the first row as long as most, and the rows below it."""
-    width = collections.Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    first = next(i for i, row in enumerate(rows) if len(row.cells) >= width)
-    header, body = rows[first].cells, rows[first + 1 :]
-    if not body:
-        raise InputError(f"{path}: needs a header, and a row for each example below it")
-    for row in body:
-        if len(row.cells) > len(header):
-            raise InputError(
-                f"{path}, line {row.line}: has {len(row.cells)} values, "
-                f"but the header has {len(header)}"
-            )
-    return header, body
-
-
-def _label_column(path: Path, header: list[str], rows: list[Row], label: str | None) -> int:
-    names = [name.casefold() for name in header]
-    for wanted in [label.strip().casefold()] if label else LABEL_NAMES:
-        if names.count(wanted) > 1:
-            raise InputError(f"{path}: has several columns called {wanted!r}")
-        # A y beside an x is a coordinate.
-        if wanted in names and (label or wanted != "y" or "x" not in names):
-            return names.index(wanted)
-    if label:
-        raise unknown(f"column in {path}:", label, header)
-    if all(
-        (tables.number(name) is None) == (tables.number(cell) is None)
-        for name, cell in zip(header, rows[0].cells, strict=False)
-    ):
-        raise InputError(f"{path}: needs a header that names the columns")
-    texts = [i for i, name in enumerate(header) if name and _is_text(rows, i)]
-    if len(texts) != 1:
-        raise InputError(
-            f"{path}: cannot tell which column holds the labels; call it label in the header, "
-            "or give its name"
-        )
-    return texts[0]
+    if not table.header:
+        files.note(f"{table.path}: took the labels from position {min(found)}")
+    return min(found)

@@ -7,6 +7,7 @@ from typing import Any
 from jaxdr import vsa
 from jaxdr.core.errors import InputError
 from jaxdr.data import archive
+from jaxdr.data.tables import Table
 
 _KIND = "vocabulary"
 
@@ -29,6 +30,29 @@ def load_vocabulary(path: str | Path, space: vsa.Space | None = None) -> vsa.Voc
         if _describe(space) != metadata["space"]:
             raise InputError(f"it was saved in {kind} with {fields}, not in {space}")
         return vsa.Vocabulary(space, names, arrays["vectors"])
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_vocabulary(
+    path: str | Path,
+    space: vsa.Space | None = None,
+    *,
+    variable: str | None = None,
+    header: bool | None = None,
+) -> vsa.Vocabulary:
+    """Read word embeddings as word2vec, fastText and GloVe write them, or any table of named rows.
+
+    The first column of text holds the names. By default the space follows from the values. The
+    other options are `read_array`'s.
+    """
+    table = Table(Path(path), variable, header, pairs=True)
+    if not table.text_columns and 0 in table.data_columns(None):
+        raise InputError(f"{path}: has no column of names")
+    column = min(table.text_columns, default=0)
+    vectors = table.numbers(table.data_columns(None, column), column)
+    try:
+        return vsa.Vocabulary(space or vsa.space_of(vectors), table.words(column), vectors)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

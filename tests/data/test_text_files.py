@@ -1,9 +1,12 @@
 """Each kind of text file, saved in the ways that editors and spreadsheets save it."""
 
+import pandas as pd
 import pytest
 
 from jaxdr import InputError, data
 from jaxdr.lab import config
+
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdr.data.FileWarning")
 
 SAMPLES = {
     "run.toml": (
@@ -56,17 +59,29 @@ def test_a_file_reads_as_the_clean_one(tmp_path, name, save):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
 @pytest.mark.parametrize("name", SAMPLES)
-def test_another_encoding_is_refused_with_the_fix(tmp_path, name, encoding):
-    text, read, _ = SAMPLES[name]
+def test_another_encoding_reads_alike(tmp_path, name, encoding):
+    text, read, expected = SAMPLES[name]
     (tmp_path / name).write_bytes(text.encode(encoding))
-    with pytest.raises(InputError, match=f"{name}.*not UTF-8 text.*save it as UTF-8"):
-        read(tmp_path / name)
+    assert read(tmp_path / name) == expected
 
 
-def test_wide_characters_that_pass_for_utf8_are_refused(tmp_path):
-    (tmp_path / "x.txt").write_bytes("ann swims".encode("utf-16-le"))
-    with pytest.raises(InputError, match="zero bytes"):
-        data.read_corpus(tmp_path / "x.txt")
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [(text, "utf-8") for text in ["Łódź żółć", "à à à", "a 👩‍🔧 ✅", "coding: latin-1 zoë"]]
+    + [(text, "cp1252") for text in ["café", "é", "Größe;Maß", "niño come piñas", "58 °C €"]],
+)
+def test_short_text_is_not_garbled(tmp_path, text, encoding):
+    (tmp_path / "x.txt").write_bytes(text.encode(encoding))
+    assert data.read_corpus(tmp_path / "x.txt").items == [tuple(text.split())]
+
+
+def test_a_code_page_is_named_and_other_bytes_are_refused(tmp_path):
+    (path := tmp_path / "x.txt").write_bytes(b"caf\xe9")
+    with pytest.warns(data.FileWarning, match="read as Windows-1252"):
+        data.read_corpus(path)
+    path.write_bytes(b"ann swims\0 and bo too\n")
+    with pytest.raises(InputError, match="not text"):
+        data.read_corpus(path)
 
 
 @pytest.mark.parametrize(
@@ -76,6 +91,7 @@ def test_wide_characters_that_pass_for_utf8_are_refused(tmp_path):
         ("zoë,sees,ann\n,,\nann,swims,\n", [1, 3]),
         ('"zoë sees ann"\n"ann swims"\n', [1, 2]),
         ("My corpus;\n;\nid;Sentence\n1;zoë sees ann\n2;ann swims\n", [4, 5]),
+        ("id,text\n1,zoë sees ann\n2,ann swims\n", [2, 3]),
         ("sentence\tsource\nzoë sees ann\tbook\nann swims\t\n", [2, 3]),
     ],
 )
@@ -86,14 +102,23 @@ def test_sentences_from_a_spreadsheet(tmp_path, text, lines):
     assert corpus.places == [f"{path}, line {line}" for line in lines]
 
 
-def test_remarks_and_row_numbers_are_left_out_with_a_warning(tmp_path, caplog):
-    (path := tmp_path / "t.csv").write_text("Id,a,kind,Remarks\n1,0.5,x,check it\n2,1.5,y,\n")
-    features, labels, names = data.read_labelled(path)
-    assert (features.tolist(), labels.tolist(), names) == ([[0.5], [1.5]], ["x", "y"], ["a"])
-    assert "left out: 'Id', 'Remarks'" in caplog.text
+def test_the_column_of_sentences_can_be_named(tmp_path):
+    frame = pd.DataFrame({"speaker": ["bo", "ann"], "said": ['"zoë" sees, ann', "ann swims"]})
+    items = [('"zoë"', "sees,", "ann"), ("ann", "swims")]
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match="as the option column"):
+            data.read_corpus(path)
+        assert data.read_corpus(path, column="said").items == items
+        assert data.read_corpus(path, column=-1, header=True).items == items
+    (path := tmp_path / "b.txt").write_text(
+        'who\ttext\nbo\t"zoë" sees, ann\nann\tann swims', "utf-8"
+    )
+    assert data.read_corpus(path).items == items
 
 
-def test_a_column_with_thousands_separators_is_not_taken_for_text(tmp_path):
-    (path := tmp_path / "t.csv").write_text('a,b,label\n1,"1,200.5",x\n2,"3,400.5",y\n')
-    with pytest.raises(InputError, match=r"line 2: .* without thousands separators"):
-        data.read_labelled(path)
+def test_a_sentence_is_not_cut_at_a_comma(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,text\n1,ann swims\n2,well, bo sinks\n")
+    with pytest.raises(InputError, match="line 3: has more cells than the header"):
+        data.read_corpus(path)

@@ -1,8 +1,8 @@
-"""Accuracy of the learners on scikit-learn's digits, or on a CSV file with a column of labels."""
+"""Accuracy of the learners on scikit-learn's digits, or on a file of features and labels."""
 
 import functools
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax
 import numpy as np
@@ -11,6 +11,7 @@ from jaxtyping import PRNGKeyArray
 from sklearn import datasets, pipeline, preprocessing, svm
 
 from jaxdr.core.errors import InputError
+from jaxdr.data.files import checksum
 from jaxdr.data.labelled import read_labelled
 from jaxdr.estimators import HDClassifier
 from jaxdr.lab.trials import Count, study
@@ -23,12 +24,19 @@ def trial(
     learner: str = "ridge",
     encoder: str = "fourier",
     data: str | None = None,
-    label: str | None = None,
+    label: str | int | None = None,
     held_out: Annotated[float, pydantic.Field(gt=0, lt=1)] = 0.25,
+    variable: str | None = None,
+    header: bool | None = None,
+    index: bool | None = None,
+    transpose: bool | None = None,
 ) -> dict[str, float]:
-    """Learn from a random part of the rows and score on the rest, beside a kernel machine."""
+    """Learn from a random part of the rows and score on the rest, beside a kernel machine.
+
+    `label` and the last four parameters say how to read `data`, as for `read_labelled`.
+    """
     seed = int(jax.random.randint(key, (), 0, 2**31 - 1))
-    source = data, label, data and Path(data).stat().st_mtime_ns
+    source = data, data and checksum(Path(data)), label, variable, header, index, bool(transpose)
     train, test = _split(source, seed, float(held_out))
     model = HDClassifier(dim, encoder=encoder, learner=learner, random_state=seed)
     accuracy, reference = model.fit(*train).score(*test), _reference(source, seed, float(held_out))
@@ -36,12 +44,14 @@ def trial(
 
 
 @functools.lru_cache(1)
-def _examples(
-    data: str | None, label: str | None, modified: object
-) -> tuple[np.ndarray, np.ndarray]:
+def _examples(data: str | None, contents: str | None, *how: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Kept for one file while the checksum of its `contents` stays the same."""
     if data is None:
         return datasets.load_digits(return_X_y=True)
-    features, labels, _ = read_labelled(data, label)
+    label, variable, header, index, transpose = how
+    features, labels, _ = read_labelled(
+        data, label, variable=variable, header=header, index=index, transpose=transpose
+    )
     classes, numbers = np.unique(labels, return_inverse=True)
     if not 2 <= len(classes) <= len(labels) / 2:
         raise InputError(

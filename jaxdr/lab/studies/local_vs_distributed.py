@@ -42,9 +42,9 @@ TASKS = {
 }
 
 
-def _read(data: str, label: str | None) -> Examples:
+def _read(data: str, label: str | int | None, **layout: Any) -> Examples:
     """A table in which a label is the values of the factors, with spaces between them."""
-    features, labels, _ = read_labelled(Path(data), label)
+    features, labels, _ = read_labelled(Path(data), label, **layout)
     factors = [text.split() for text in labels]
     if odd := [row for row in factors if len(row) != len(factors[0])]:
         raise InputError(
@@ -87,17 +87,24 @@ def trial(
     budget: Count = 1000,
     task: str = "half-spaces",
     data: str | None = None,
-    label: str | None = None,
+    label: str | int | None = None,
     examples: Annotated[int, pydantic.Field(ge=4)] = 600,
     components: Count = 32,
     held_out: Annotated[float, pydantic.Field(gt=0, lt=1)] = 0.25,
+    variable: str | None = None,
+    header: bool | None = None,
+    index: bool | None = None,
 ) -> dict[str, Any]:
     """Score new examples of the combinations that were `seen` in training, and `unseen` ones.
 
     An example is right if all its factors are. Inputs are cut down to at most `components`
-    principal components of the training examples. `data` takes the place of `task`.
+    principal components of the training examples. `data` takes the place of `task`;
+    `label` and the last three parameters say how to read it, as for `read_labelled`.
     """
-    points, factors = choose("task", task, TASKS)(key) if data is None else _read(data, label)
+    if data is None:
+        points, factors = choose("task", task, TASKS)(key)
+    else:
+        points, factors = _read(data, label, variable=variable, header=header, index=index)
     order = noise.generator(key).permutation(len(points))
     points, factors = points[order], factors[order]
     held, number = combinations.hold_out(key, factors, held_out), combinations.numbers(factors)
