@@ -19,6 +19,7 @@ SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp"),
     *(".pbm", ".pgm", ".ppm", ".pnm"),
 )
+_BITS, _PHOTOMETRIC, _MIN_IS_WHITE = 258, 262, 0  # TIFF's tags, and a value of the second.
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
@@ -44,7 +45,7 @@ def read_image(path: str | Path, colour: bool = False) -> np.ndarray:
             image = Image.open(file, formats=_FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            values = _values(ImageOps.exif_transpose(image))
+            values = _values(path, image)
         except Image.DecompressionBombError:
             raise too_large from None
         except Image.UnidentifiedImageError:
@@ -89,14 +90,22 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
-def _values(image: Image.Image) -> np.ndarray:
-    # Pillow's conversions clip deep grey images at 255, so they are scaled here.
+def _values(path: Path, stored: Image.Image) -> np.ndarray:
+    tags, image = dict(getattr(stored, "tag_v2", {})), ImageOps.exif_transpose(stored)
+    # Pillow's conversions clip deep grey images at 255 and ignore their polarity.
     if image.mode == "F" or image.mode.startswith("I"):
-        raw, white = np.asarray(image), 1 if image.mode == "F" else 2**16 - 1
-        if not np.all((raw >= 0) & (raw <= white)):
-            raise ValueError(f"its values must be from 0 to {white:,}")
-        clear = raw == image.info.get("transparency", -1)
-        return np.where(clear, 1, raw.astype(np.float32) / white)
+        raw = np.asarray(image, np.float64)
+        if not np.isfinite(raw).all():
+            raise InputError(f"{path}: holds NaN or infinity")
+        black, white = 0.0, 2.0 ** min(tags.get(_BITS, [16])[0], 16) - 1
+        if image.mode == "F":
+            white = 1 if raw.max() < 2 else 255
+        if raw.min() < black or raw.max() > white:
+            black, white = min(raw.min(), black), max(raw.max(), 1)
+            files.note(f"{path}: read {black:.4g} as black and {white:.4g} as white")
+        grey = ((raw - black) / (white - black)).astype(np.float32)
+        grey = 1 - grey if tags.get(_PHOTOMETRIC) == _MIN_IS_WHITE else grey
+        return np.where(raw == image.info.get("transparency", np.nan), 1, grey)
     if not image.has_transparency_data:
         return np.asarray(image.convert("L" if image.mode in ("1", "L") else "RGB"), "f") / 255
     values = np.asarray(image.convert("RGBA"), np.float32) / 255

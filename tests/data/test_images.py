@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from jaxdr.core.errors import InputError
-from jaxdr.data import images
+from jaxdr.data import FileWarning, images
 
 GREY = np.array([[0, 51, 102], [153, 204, 255]], np.uint8)
 
@@ -22,6 +22,7 @@ def saved(folder, name, image, **options):
         ("deep.tif", Image.fromarray(GREY.astype(np.uint16) * 257)),
         ("deep.pgm", Image.fromarray(GREY.astype(np.uint16) * 257)),
         ("float.tiff", Image.fromarray(GREY.astype(np.float32) / 255)),
+        ("float-255.tiff", Image.fromarray(GREY.astype(np.float32))),
         ("palette.gif", Image.fromarray(GREY).convert("P")),
         ("colour.bmp", Image.fromarray(GREY).convert("RGB")),
         ("print.tif", Image.fromarray(GREY).convert("CMYK")),
@@ -35,6 +36,19 @@ def test_every_way_to_save_one_picture_reads_alike(tmp_path, name, image):
     assert grey.dtype == colour.dtype == np.float32
     np.testing.assert_allclose(grey, GREY / 255, atol=1e-6)
     np.testing.assert_allclose(colour, np.stack([GREY / 255] * 3, -1), atol=1e-6)
+
+
+def test_a_deep_tiff_whose_minimum_is_white(tmp_path):
+    path = saved(tmp_path, "a.tif", Image.fromarray((255 - GREY.astype(np.uint16)) * 257))
+    polarity = bytes([6, 1, 3, 0, 1, 0, 0, 0])  # Tag 262 holds one short integer.
+    path.write_bytes(path.read_bytes().replace(polarity + b"\1", polarity + b"\0"))
+    np.testing.assert_allclose(images.read_image(path), GREY / 255, atol=1e-6)
+
+
+def test_floats_on_another_scale_are_stretched_with_a_note(tmp_path):
+    path = saved(tmp_path, "a.tif", Image.fromarray(GREY.astype(np.float32) * 4 - 20))
+    with pytest.warns(FileWarning, match="-20 as black and 1000 as white"):
+        np.testing.assert_allclose(images.read_image(path), GREY / 255, atol=1e-6)
 
 
 def test_colours_and_their_brightness(tmp_path):
@@ -83,8 +97,8 @@ def test_bad_files_are_named(tmp_path, monkeypatch):
     whole = saved(tmp_path, "whole.png", Image.fromarray(noise))
     (tmp_path / "cut.png").write_bytes(whole.read_bytes()[:2000])
     (tmp_path / "text.png").write_text("hello")
-    saved(tmp_path, "bright.tif", Image.fromarray(noise.astype(np.float32)))
-    for name, cause in [("cut.png", "truncated"), ("text.png", "not an"), ("bright.tif", "0 to 1")]:
+    saved(tmp_path, "bright.tif", Image.fromarray(np.full((2, 2), np.nan, np.float32)))
+    for name, cause in [("cut.png", "truncated"), ("text.png", "not an"), ("bright.tif", "NaN")]:
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
             images.read_image(tmp_path / name)
     monkeypatch.setattr(images, "MAX_PIXELS", 4000)
