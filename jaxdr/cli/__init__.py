@@ -2,6 +2,9 @@
 
 import io
 import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
 
 import typer
 
@@ -28,11 +31,27 @@ def main(args: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # As jaxdr reads it, whatever the locale.
     try:
-        app(args, prog_name="jaxdr")
+        with warnings.catch_warnings():
+            warnings.showwarning = _as_notes(warnings.showwarning)
+            app(args, prog_name="jaxdr")
     except InputError as error:
         _fail(str(error), 2)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+
+
+def _as_notes(usual: Callable[..., None]) -> Callable[..., None]:
+    """Show each warning that is meant for users once, on one line."""
+    shown = set()
+
+    def show(message: Warning | str, category: type[Warning], *details: Any) -> None:
+        if not issubclass(category, UserWarning):
+            usual(message, category, *details)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            typer.echo(f"jaxdr: note: {message}", err=True)
+
+    return show
 
 
 def _fail(message: str, status: int) -> None:

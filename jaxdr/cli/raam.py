@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxdr import Status, data
+from jaxdr.cli import reading
 from jaxdr.cli.common import Force, Seed, cache_programs, print_csv
 from jaxdr.core.errors import InputError
 from jaxdr.data.outputs import Outputs
@@ -44,20 +45,23 @@ def train(
     batch_size: Annotated[int | None, typer.Option(min=1, help="Structures in an update.")] = None,
     seed: Seed = 0,
     force: Force = False,
+    column: reading.Column = None,
+    header: reading.Header = None,
+    variable: reading.Variable = None,
 ) -> None:
     """Train a network, save it, and print as CSV how many structures it recalls."""
     import jax
 
     from jaxdr.data.raam_models import save_raam
-    from jaxdr.data.sentences import read_corpus
     from jaxdr.lab.progress import Progress
 
     outputs, target = Outputs("raam train", [corpus, test], force), out or Path("raam.safetensors")
     outputs.check(target, named=out is not None)
-    taught = read_corpus(corpus)
+    taught = _read(corpus, None, column, header, variable)
     sets = {"training": _numbered(taught)}
     if test:
-        sets["test"] = _numbered(read_corpus(test, taught.bracketed), like=sets["training"])
+        others = _read(test, taught.bracketed, column, header, variable)
+        sets["test"] = _numbered(others, like=sets["training"])
 
     cache_programs()
     options = {"epochs": epochs, "rate": rate, "batch_size": batch_size}
@@ -92,12 +96,14 @@ def encode(
     corpus: Structures,
     out: Annotated[Path | None, typer.Option(help="Save the codes as .npy instead.")] = None,
     force: Force = False,
+    column: reading.Column = None,
+    header: reading.Header = None,
+    variable: reading.Variable = None,
 ) -> None:
     """Print the code of each structure, as a row of CSV."""
     import numpy as np
 
     from jaxdr.data.raam_models import load_raam
-    from jaxdr.data.sentences import read_corpus
 
     outputs = Outputs("raam encode", [model, corpus], force)
     outputs.check(out)
@@ -105,7 +111,7 @@ def encode(
         raise InputError(f"{out}: --out must end in .npy; for CSV, redirect the output")
     cache_programs()
     network = load_raam(model)
-    found = read_corpus(corpus, isinstance(network, raam.TreeRAAM))
+    found = _read(corpus, isinstance(network, raam.TreeRAAM), column, header, variable)
     structures = network.read(found.items, found.places)
     codes = np.asarray(raam.encode(network, structures))
     if out:
@@ -129,13 +135,19 @@ def decode(
         int, typer.Option(min=1, help="Most words in a sentence, or levels in a tree.")
     ] = 64,
     max_nodes: Annotated[int, typer.Option(min=1, help="Most inner nodes in a tree.")] = 64,
+    header: reading.Header = None,
+    variable: reading.Variable = None,
+    index: reading.Index = None,
+    transpose: reading.Transpose = None,
 ) -> None:
     """Print what each code holds, as CSV. Status is `limit` where decoding did not end."""
     from jaxdr.data.raam_models import load_raam
 
     cache_programs()
     network = load_raam(model)
-    rows = data.read_vectors(codes, network.hidden)
+    layout: Any = {"variable": variable, "header": header, "index": index}
+    with reading.flags():
+        rows = data.read_vectors(codes, network.hidden, transpose=bool(transpose), **layout)
     decoded = raam.decode(network, rows, max_depth=max_depth, max_nodes=max_nodes)
     fields = decoded.status.tolist(), decoded.confidence.tolist(), raam.spell(network, decoded)
     print_csv(
@@ -145,6 +157,14 @@ def decode(
             for i, (status, confidence, text) in enumerate(zip(*fields, strict=True))
         ),
     )
+
+
+def _read(
+    path: Path, bracketed: bool | None, column: Any, header: bool | None, variable: str | None
+) -> "Corpus":
+    column = int(column) if column and column.removeprefix("-").isdecimal() else column
+    with reading.flags():
+        return data.read_corpus(path, bracketed, column=column, header=header, variable=variable)
 
 
 def _numbered(corpus: "Corpus", like: Any = None) -> Any:

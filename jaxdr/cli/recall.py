@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from jaxdr import Status, data
+from jaxdr.cli import reading
 from jaxdr.cli.common import Force, Seed, cache_programs, print_csv
 from jaxdr.core.errors import InputError
 from jaxdr.data.outputs import Outputs
@@ -71,6 +72,12 @@ def recall(
         Path | None, typer.Option(help="Draw the first cues before and after: .png, .pdf or .svg.")
     ] = None,
     force: Force = False,
+    header: reading.Header = None,
+    cue_header: reading.SecondHeader = None,
+    variable: reading.Variable = None,
+    cue_variable: reading.SecondVariable = None,
+    index: reading.Index = None,
+    transpose: reading.Transpose = None,
 ) -> None:
     """Store patterns in a Hopfield network, settle each cue, and print where it ends as CSV."""
     import jax
@@ -82,8 +89,14 @@ def recall(
     outputs = Outputs("recall", [patterns, cues], force)
     _check_output(outputs, "--out", out, _STATE_SUFFIXES)
     _check_output(outputs, "--figure", figure, _FIGURE_SUFFIXES)
-    stored = _read(patterns)
-    given = _read(cues, stored)
+    layout = {"index": index, "transpose": bool(transpose)}
+    with reading.flags():
+        stored = _read(patterns, None, variable=variable, header=header, **layout)
+    if transpose is None:
+        _check_orientation(stored)
+    header = header if cue_header is None else cue_header
+    with reading.flags("cue-"):
+        given = _read(cues, stored, variable=cue_variable, header=header, **layout)
     stored, given = _black_and_white(stored, given, threshold)
     binary = not stored.names and bool(stored.values.min() >= 0)
     hint = "patterns must be all -1 and +1, or all 0 and 1"
@@ -98,6 +111,8 @@ def recall(
     ends = np.asarray(result.state)
     kinds, nearest, overlaps = map(np.asarray, analysis.label(net, ends, tolerance=tolerance))
     found = (kinds == analysis.Kind.STORED) & (np.asarray(result.status) != Status.NON_FINITE)
+    # A damaged cue that the network left as it was has not been recalled, however near it is.
+    found &= (ends != cue_rows).any(-1) | (overlaps == 1)
 
     def name(items: _Items, i: int) -> Any:
         return items.names[i] if names and items.names else i
@@ -143,7 +158,19 @@ def _check_output(
         raise InputError(f"{option} {path}: already exists; name a new or empty folder")
 
 
-def _read(path: Path, like: _Items | None = None) -> _Items:
+def _check_orientation(stored: _Items) -> None:
+    """Refuse more patterns than any rule holds, or than a MATLAB file of columns would show."""
+    count, units = stored.rows.shape
+    if len(stored.shape) == 1 and count > units * (
+        1 if stored.path.suffix.lower() == ".mat" else 2
+    ):
+        raise InputError(
+            f"{stored.path}: {count:,} patterns of {units:,} units would overfill the memory; if "
+            "the patterns are in columns, as in MATLAB, give --transpose, or else --no-transpose"
+        )
+
+
+def _read(path: Path, like: _Items | None, **layout: Any) -> _Items:
     """Read images or an array. Cues must have the size of the patterns that they are `like`."""
     from jaxdr.data import images
 
@@ -153,7 +180,7 @@ def _read(path: Path, like: _Items | None = None) -> _Items:
     elif images.is_image(path):
         items = _Items(path, images.read_image(path)[None], [path.name])
     else:
-        values = data.read_array(path)
+        values = data.read_array(path, **layout)
         if values.ndim not in (1, 2, 3) or not values.size or values.dtype.kind == "c":
             raise InputError(
                 f"{path}: must be real, with shape (count, units) or (count, height, width), "

@@ -23,7 +23,9 @@ def numpy_problem(kind):
         spectra = [np.fft.fft(book[TRUTH[:, f]]) for f, book in enumerate(books)]
         queries = np.fft.ifft(np.prod(spectra, 0)).real
         return books, np.vstack([queries + 0.01 * random.normal(size=queries.shape), stranger])
-    if kind == "fhrr":
+    if kind == "map-c":
+        *books, stranger = (random.normal(size=shape) for shape in shapes)
+    elif kind == "fhrr":
         *books, stranger = (np.exp(2j * np.pi * random.random(shape)) for shape in shapes)
     else:
         *books, stranger = (random.choice([-1, 1], shape) for shape in shapes)
@@ -48,6 +50,46 @@ def test_factorize_reads_what_numpy_saved(cli, kind, monkeypatch):
     np.testing.assert_array_equal(table.iloc[:6, 5:], TRUTH)
     assert out.splitlines()[-1].startswith("6,false,limit,1000,")
     assert out.endswith(",,,\n")
+
+
+def test_factorize_tries_both_bindings_of_real_codebooks(cli, monkeypatch):
+    books, queries = numpy_problem("map-c")
+    np.savez("books.npz", *books)
+    np.save("queries.npy", queries[:6])
+    np.save("others.npy", queries[:3, ::-1])
+    monkeypatch.setattr(factorize, "BLOCK", 3)
+    status, out, err = cli("factorize", "books.npz", "queries.npy")
+    assert (status, "bound elementwise" in err) == (0, True)
+    np.testing.assert_array_equal(pd.read_csv(io.StringIO(out)).iloc[:, 5:], TRUTH)
+    assert "ambiguous" in cli("factorize", "books.npz", "others.npy", "--max-steps", 20)[2]
+
+
+@pytest.mark.parametrize("codebooks", [["books.csv"], ["0.csv", "1.csv", "2.csv"]])
+def test_factorize_reads_what_pandas_saved_with_a_named_index(cli, monkeypatch, codebooks):
+    books, queries = numpy_problem("map")
+    frames = [pd.DataFrame(book).rename("w{}".format).rename_axis("word") for book in books]
+    for factor, frame in enumerate(frames):
+        frame.to_csv(f"{factor}.csv")
+    pd.concat(frames, keys=["shape", "colour", "place"], names=["role"]).to_csv("books.csv")
+    pd.DataFrame(queries[:6]).add_prefix("d").rename_axis("trial").to_csv("queries.csv")
+    monkeypatch.setattr(factorize, "BLOCK", 3)
+    status, out, err = cli("factorize", *codebooks, "queries.csv")
+    np.testing.assert_array_equal(pd.read_csv(io.StringIO(out)).iloc[:, 5:], TRUTH)
+    assert status == 0
+    assert err.splitlines()[-1] == (
+        "jaxdr: note: queries.csv: read 6 rows of 600 numbers from lines 2 to 7, with a header; "
+        "left out the row names or text in 'trial'"
+    )
+
+
+def test_reading_npy_and_printing_load_no_reader_of_tables(tmp_path):
+    np.save(tmp_path / "a.npy", GOOD)
+    code = (
+        "import sys; from jaxdr import data; from jaxdr.cli import common; "
+        "data.read_codebooks('a.npy'); common.print_csv([], []); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
+    assert not {*loaded} & {"pandas", "openpyxl", "h5py", "scipy.io", "charset_normalizer"}
 
 
 GOOD = np.where(np.random.default_rng(0).random((2, 3, 64)) < 0.5, 1.0, -1.0)

@@ -31,6 +31,14 @@ def test_sentences_go_through_csv_and_come_back(cli, trained):
     assert rows.status.tolist() == ["limit", "converged", "limit"]
 
 
+def test_the_column_of_a_table_is_an_option(cli, trained):
+    pd.DataFrame({"said": SENTENCES}).to_csv("s.csv")
+    assert "--column" in cli("raam", "encode", "m.safetensors", "s.csv")[2]
+    codes = cli("raam", "encode", "m.safetensors", "s.txt")[1]
+    for options in (["--column", "said"], ["--column", "1", "--header"]):
+        assert cli("raam", "encode", "m.safetensors", "s.csv", *options)[1] == codes
+
+
 def test_trees_go_through_npy_and_come_back(cli):
     Path("t.txt").write_text("\n".join(corpora.POLLACK_TREES))
     Path("deep.txt").write_text("(N " * 7 + "D" + ")" * 7)

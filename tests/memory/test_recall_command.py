@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from PIL import Image
 
 from jaxdr.data import digits, images
@@ -60,6 +61,31 @@ def test_a_rule_that_loses_the_patterns_says_so(cli):
     status, out, err = cli("recall", "patterns.npy", "patterns.npy", "--rule", "hebb")
     assert (status, table(out)["pattern"].notna().sum()) == (0, 0)
     assert "10 of 10 patterns are not fixed points" in err
+
+
+def test_following_each_refusal_reads_matlabs_columns(cli):
+    scipy.io.savemat("all.mat", {"T": PATTERNS.T, "Ai": CUES.T, "about": "digits"})
+    arguments = ["recall", "all.mat", "all.mat"]
+    for advice in (["--variable", "T"], ["--transpose"], ["--cue-variable", "Ai"]):
+        status, _, err = cli(*arguments)
+        assert (status, f" {advice[0]}" in err) == (2, True)
+        arguments += advice
+    assert table(cli(*arguments)[1])["pattern"].tolist() == list(range(10))
+
+
+def test_a_cue_that_nothing_mended_is_not_named(cli):
+    patterns = np.random.default_rng(0).choice([-1, 1], (26, 25))
+    np.save("26.npy", patterns)
+    np.save("cues.npy", patterns * np.where(np.arange(25) == 3, -1, 1))
+    _, out, err = cli("recall", "26.npy", "cues.npy")
+    assert table(out)["pattern"].isna().all()
+    assert "jaxdr: note:" in err
+    assert "overfull" in err
+    # With a unit that no other predicts, a cue that is wrong there alone is a fixed point.
+    np.save("pairs.npy", [np.ones(25), np.where(np.arange(25) == 3, -1, 1), patterns[0]])
+    np.save("cue.npy", patterns[0] * np.where(np.arange(25) == 3, -1, 1))
+    ends = table(cli("recall", "pairs.npy", "cue.npy")[1])
+    assert (ends["overlap"][0], ends["pattern"].isna()[0]) == (0.92, True)
 
 
 @pytest.mark.parametrize(
