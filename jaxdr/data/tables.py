@@ -115,7 +115,8 @@ class Table(Rows):
             raise InputError(f"{self.path}: has no column of numbers")
         bits = self._bits(columns)
         values = np.array(bits, float) if bits else self._values(columns)
-        left = ", ".join(repr(self.names[i]) for i in self.others(columns) if i != label)
+        others = [self.names[i] or f"position {i}" for i in self.others(columns) if i != label]
+        left = ", ".join(map(repr, others))
         returned = label is not None and "0" not in self.header  # The header, as features' names.
         if left or bits or not self.plain or (self.header and not returned):
             files.note(
