@@ -1,6 +1,7 @@
 """Chimpanzees, gorillas and onions; inheritance; gating; and regular against arbitrary facts."""
 
 import itertools
+from functools import partial
 from typing import Annotated, Any
 
 import jax
@@ -20,18 +21,20 @@ STAGES = ("at first", "chimpanzees\nlike onions", "gibbons and\norangutans\ndo n
 # An estimate rises or falls if it moves by more than the first, and barely moves below the second.
 CLEARLY, BARELY = 0.1, 0.05
 
+# In the report nothing is ruled out until a fact denies it.
+_distributed = partial(relations.distributed, closed=False)
+_local = partial(relations.local, closed=False)
+
 _TRAITS = {
     ape: [" and ".join(pair) for pair in itertools.combinations(APES, 2) if ape in pair]
     for ape in APES
 }
 _MODELS: dict[str, Any] = {
-    "distributed": lambda key, prior: relations.distributed(key, TYPES, FACTS, prior=prior),
-    "local": lambda key, prior: relations.local(TYPES, FACTS, spread=0.0, prior=prior),
-    "spreading": lambda key, prior: relations.local(TYPES, FACTS, prior=prior),
+    "distributed": lambda key, prior: _distributed(key, TYPES, FACTS, prior=prior),
+    "local": lambda key, prior: _local(TYPES, FACTS, spread=0.0, prior=prior),
+    "spreading": lambda key, prior: _local(TYPES, FACTS, prior=prior),
     # Each two apes share a trait, and no part of a pattern is common to three.
-    "no-common-part": lambda key, prior: relations.distributed(
-        key, TYPES | _TRAITS, FACTS, prior=prior
-    ),
+    "no-common-part": lambda key, prior: _distributed(key, TYPES | _TRAITS, FACTS, prior=prior),
 }
 _GATES = {"fourth-group": relations.three_way, "pairs-only": relations.pairwise}
 
@@ -68,7 +71,7 @@ def _onions(key: PRNGKeyArray, method: str, prior: float, **_: Any) -> dict[str,
 
 
 def _types(key: PRNGKeyArray, **_: Any) -> dict[str, Array]:
-    net = relations.distributed(key, TYPES | {"bonobo": []}, FACTS)
+    net = _distributed(key, TYPES | {"bonobo": []}, FACTS)
 
     def holds(*facts: tuple) -> Array:
         believed = relations.estimate(net, [fact[:3] for fact in facts]).probability > 0.5
@@ -93,7 +96,7 @@ def _types(key: PRNGKeyArray, **_: Any) -> dict[str, Array]:
 def _gating(key: PRNGKeyArray, method: str, **_: Any) -> dict[str, Array]:
     """In a Latin square every two names occur together once, so pairs say nothing of the third."""
     facts = [(f"a{a}", f"r{r}", f"p{(a + r) % 6}") for a in range(6) for r in range(6)]
-    net = relations.distributed(key, None, facts, gate=choose("method", method, _GATES))
+    net = _distributed(key, None, facts, gate=choose("method", method, _GATES))
     questions = [(*fact[:role], None, *fact[role + 1 :]) for role in range(3) for fact in facts]
     wanted = naming.places("name", [fact[role] for role in range(3) for fact in facts], net.names)
     answers = relations.complete(net, questions, top=1).answers[:, 0]
@@ -105,7 +108,7 @@ def _regularity(key: PRNGKeyArray, hidden: int, **_: Any) -> dict[str, Array]:
     net_key, truth_key, order_key = jax.random.split(key, 3)
     types = {f"a{i}": [f"type {i % 4}"] for i in range(64)}
     types |= {name: [] for name in (*(f"f{i}" for i in range(8)), "likes")}
-    net = relations.distributed(net_key, types, hidden=hidden)
+    net = _distributed(net_key, types, hidden=hidden)
     facts = [name for a in range(64) for f in range(8) for name in (f"a{a}", "likes", f"f{f}")]
     triples = jnp.asarray(naming.places("name", facts, net.names).reshape(-1, 3))
     arbitrary = jax.random.rademacher(truth_key, (64, 8))

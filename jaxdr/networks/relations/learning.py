@@ -15,6 +15,7 @@ from jaxdr.core.errors import InputError
 from jaxdr.core.linalg import dot
 from jaxdr.memory.interface import as_pytree, pytree, static
 from jaxdr.networks import naming
+from jaxdr.networks.relations import closure
 from jaxdr.networks.relations.lexicon import Fact, read_facts, read_triples
 from jaxdr.networks.relations.networks import (
     LEAST_HIDDEN_PER_FACT,
@@ -22,20 +23,11 @@ from jaxdr.networks.relations.networks import (
     Network,
     check_network,
 )
-from jaxdr.networks.relations.wiring import Modules, Rule, Triples, Wiring
+from jaxdr.networks.relations.wiring import Modules, Rule, Triples, Wiring, exact
 
 MAX_FACTS = MAX_HIDDEN // LEAST_HIDDEN_PER_FACT
 CONFIDENCE = 0.95
 """The estimate that a true fact is taught to have. A false one is taught 1 less this."""
-
-# Where facts cannot all hold, this share of the diagonal makes the solution a least-squares one.
-_RIDGE = 1e-4
-
-
-def exact(overlaps: Array, errors: Array) -> Array:
-    """Where the delta rule ends: the least change of the weights that removes every error."""
-    diagonal = jnp.diagonal(overlaps)
-    return jnp.linalg.solve(overlaps + jnp.diag(_RIDGE * diagonal + (diagonal == 0)), errors)
 
 
 @pytree
@@ -86,7 +78,9 @@ def learn(net: Network, facts: Any, *, rehearse: bool = True, rule: Rule = exact
             + (larger if len(every) <= MAX_FACTS else "")
         )
     lesson = _lesson(every if rehearse else new, net.names)
-    wired = _learn(net.wiring, net.prior, *lesson, as_pytree("rule", rule), bool(rehearse))
+    wired = _learn(
+        net.wiring, net.prior, net.lineage, *lesson, as_pytree("rule", rule), bool(rehearse)
+    )
     return dataclasses.replace(net, wiring=wired, taught=tuple(every.items()))
 
 
@@ -121,13 +115,17 @@ def _lesson(facts: dict[Fact, float], names: tuple[str, ...]) -> tuple[Any, Any,
     return triples, truths, np.arange(count + spare) < count
 
 
-@jax.jit(static_argnums=6)
+@jax.jit(static_argnums=7)
 def _learn(
-    wiring: Wiring, prior: Array, triples: Triples, truths: Array, used: Array, rule: Rule,
-    rehearse: bool,
+    wiring: Wiring, prior: Array, lineage: Array | None, triples: Triples, truths: Array,
+    used: Array, rule: Rule, rehearse: bool,
 ) -> Wiring:  # fmt: skip
-    start = wiring.rehearsing() if rehearse else wiring
-    return start.taught(triples, wanted(truths, prior), used, rule)
+    lesson = triples, wanted(truths, prior), used
+    if rehearse:
+        wiring = wiring.rehearsing()
+        if lineage is not None:
+            wiring = closure.close(wiring, lineage, prior, *lesson)
+    return wiring.taught(*lesson, rule)
 
 
 @jax.jit

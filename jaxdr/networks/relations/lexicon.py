@@ -26,12 +26,14 @@ class Lexicon(NamedTuple):
         shares: How much of each part a name has: 1 of its own and of each of its types'. For a
             name without instances, its own part weighs at least as much as all the others.
         links: Which names are given as types of which.
+        lineage: The same with the types of types, and with each name as its own.
     """
 
     names: tuple[str, ...]
     parts: tuple[str, ...]
     shares: np.ndarray
     links: np.ndarray
+    lineage: np.ndarray
 
     def groups(self) -> np.ndarray:
         """A group of units for each part, such that no name has two parts in one group."""
@@ -66,7 +68,7 @@ def lexicon(types: Any, vectors: Any, facts: Iterable[Fact]) -> Lexicon:
         places = naming.places("name", own, names)
         shares[:, len(names) :] = lineage[:, places] @ np.stack(list(own.values()))
         shares[:, places] = 0
-    return Lexicon(names, parts, shares, links)
+    return Lexicon(names, parts, shares, links, lineage)
 
 
 def read_facts(facts: Any) -> dict[Fact, float]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxdr.core import checks
 from jaxdr.core.errors import InputError
@@ -28,6 +28,7 @@ class Network(Tabular):
     Attributes:
         wiring: The arrays.
         prior: The estimate for a fact about which nothing is known.
+        lineage: Which names are types of which, or None in an open world.
         names: Instances, types and relationships alike.
         parts: What their patterns consist of.
         taught: The facts with their truths, kept for rehearsal. Answers never read them.
@@ -36,6 +37,7 @@ class Network(Tabular):
 
     wiring: Wiring
     prior: Float[Array, ""]
+    lineage: Bool[Array, "names names"] | None
     names: tuple[str, ...] = static()
     parts: tuple[str, ...] = static()
     taught: tuple[tuple[Fact, float], ...] = static(default=())
@@ -65,6 +67,7 @@ def distributed(
     size: int = 1024,
     hidden: int | None = None,
     gate: Gate = wiring.three_way,
+    closed: bool = True,
 ) -> Network:
     """Agent, relationship and patient modules, joined by a fourth group.
 
@@ -82,6 +85,8 @@ def distributed(
         hidden: The units of the fourth group; by default 64 or more for each fact, from 16,384 to
             65,536.
         gate: `three_way`, or `pairwise` for a network without a fourth group.
+        closed: Whether the patients taught for an agent and a relationship are taken to be all that
+            they have, but for those that follow from the types. It needs `three_way`.
 
     Example:
         >>> types = {"chimp": "ape", "gorilla": "ape"}
@@ -105,12 +110,14 @@ def distributed(
         checks.key(key), words.shares, words.groups(), size=checks.count("size", size, 1, 2**16),
         hidden=hidden, gate=gate,
     )  # fmt: skip
-    return relations.learn(
-        Network(wired, _prior(prior), words.names, words.parts, room=room), known
-    )
+    lineage = words.lineage if closed and gate is wiring.three_way else None
+    net = Network(wired, _prior(prior), lineage, words.names, words.parts, room=room)
+    return relations.learn(net, known)
 
 
-def local(types: Any = None, facts: Any = (), *, spread: Any = 0.9, prior: Any = 0.2) -> Network:
+def local(
+    types: Any = None, facts: Any = (), *, spread: Any = 0.9, prior: Any = 0.2, closed: bool = True
+) -> Network:
     """One unit for each name, with a connection for each fact and a link to each of its types.
 
     Activation spreads along the links, keeping the share `spread` at each step. At 0 nothing
@@ -123,7 +130,8 @@ def local(types: Any = None, facts: Any = (), *, spread: Any = 0.9, prior: Any =
     known = read_facts(facts)
     words = lexicon(types, None, known)
     wired = wiring.spreading(words.links, spread)
-    return relations.learn(Network(wired, _prior(prior), words.names, words.parts), known)
+    lineage = words.lineage if closed else None
+    return relations.learn(Network(wired, _prior(prior), lineage, words.names, words.parts), known)
 
 
 def check_network(net: Any) -> Network:

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,15 @@ from jaxdr.memory.interface import pytree, static
 Triples = Int[Array, "triples 3"]
 Gate = Callable[[Array, Array, Array], Array]
 Rule = Callable[[Float[Array, "facts facts"], Float[Array, " facts"]], Float[Array, " facts"]]
+
+# Where facts cannot all hold, this share of the diagonal makes the solution a least-squares one.
+_RIDGE = 1e-4
+
+
+def exact(overlaps: Array, errors: Array) -> Array:
+    """Where the delta rule ends: the least change of the weights that removes every error."""
+    diagonal = jnp.diagonal(overlaps)
+    return jnp.linalg.solve(overlaps + jnp.diag(_RIDGE * diagonal + (diagonal == 0)), errors)
 
 
 def three_way(agent: Array, relationship: Array, patient: Array) -> Array:
@@ -54,6 +63,14 @@ class Wiring(abc.ABC):
     def taught(self, triples: Triples, wanted: Array, used: Bool[Array, "..."], rule: Rule) -> Self:
         """With weights that give the `wanted` evidence for the triples that are `used`."""
 
+    @abc.abstractmethod
+    def overlaps(self) -> Float[Array, "names names"]:
+        """How much of what is stored with one name reaches another, crosstalk apart."""
+
+    @abc.abstractmethod
+    def closed(self, triples: Triples, patients: Float[Array, "triples names"]) -> Self:
+        """With these blends of patients stored for the triples' pairs, in place of the last."""
+
     def rehearsing(self) -> Self:
         """The wiring to start from when every earlier fact is taught again."""
         return self
@@ -71,12 +88,14 @@ class Modules(Wiring):
         subpatterns: The ±1 of each part, on its group of units.
         groups: That group.
         inputs: What each part gives each unit of the fourth group, from each module.
+        closure: The part of the weights that `closed` gave.
         gate: How such a unit combines its three inputs.
     """
 
     subpatterns: Int8[Array, "parts size"]
     groups: Int[Array, " parts"]
     inputs: Int8[Array, "3 parts weights"]
+    closure: Float[Array, " weights"]
     gate: Gate = static()
 
     def activity(self, triples: Triples) -> Array:
@@ -94,10 +113,26 @@ class Modules(Wiring):
         amounts = rule(dot(activity, activity.T), (wanted - dot(activity, self.weights)) * used)
         return dataclasses.replace(self, weights=self.weights + dot(amounts, activity))
 
+    def overlaps(self) -> Array:
+        return dot(self.shares, self.shares.T)
+
+    def closed(self, triples: Triples, patients: Array) -> Self:
+        by_pair, by_name = self.factors(triples)
+        closure = (by_pair * dot(patients, by_name)).sum(0)
+        weights = self.weights - self.closure + closure
+        return dataclasses.replace(self, weights=weights, closure=closure)
+
+    def factors(self, triples: Triples) -> tuple[Array, Array]:
+        """Under `three_way`, activity is a row for the triple's pair times one for the patient."""
+        agent, relationship, _ = self._received(triples)
+        return self._gated((agent, relationship, 1)), dot(self.shares, self.inputs[2])
+
     def _received(self, triples: Triples) -> Float[Array, "3 triples weights"]:
+        if len(self.shares) < len(triples):
+            return dot(self.shares, self.inputs)[jnp.arange(3)[:, None], triples.T]
         return dot(self.shares[triples.T], self.inputs)
 
-    def _gated(self, received: Array) -> Array:
+    def _gated(self, received: Any) -> Array:
         return self.gate(*received) / len(self.weights) ** 0.5
 
 
@@ -106,29 +141,45 @@ class Spreading(Wiring):
     """A unit for each name, and a connection for each fact among the three units that it names.
 
     A part is a unit, and `shares` is the activation that spreads to it from a name.
+
+    Attributes:
+        pairs: The agent and the relationship of each connection.
+        patients: How much of each patient it has: for a taught fact, all of one.
     """
 
-    facts: Int[Array, "weights 3"]
+    pairs: Int[Array, "weights 2"]
+    patients: Float[Array, "weights names"]
 
     def activity(self, triples: Triples) -> Array:
-        return self._reaching(triples, self.facts).prod(0)
+        return self._reaching(triples).prod(0)
 
     def by_part(self, triples: Triples) -> tuple[Array, Array]:
         empty = (triples < 0).T[..., None]
-        passed = jnp.where(empty, 1, self._reaching(triples, self.facts)).prod(0) * self.weights
-        ends = jax.nn.one_hot(self.facts.T, len(self.shares))
+        passed = jnp.where(empty, 1, self._reaching(triples)).prod(0) * self.weights
+        ends = jnp.vstack([jax.nn.one_hot(self.pairs.T, len(self.shares)), self.patients[None]])
         return jnp.zeros(len(triples)), dot(passed * empty, ends).sum(0)
 
     def taught(self, triples: Triples, wanted: Array, used: Array, rule: Rule) -> Self:
-        among = self._reaching(triples, triples).prod(0) * jnp.outer(used, used)
-        weights = jnp.append(self.weights, rule(among, (wanted - self.evidence(triples)) * used))
-        return dataclasses.replace(self, weights=weights, facts=jnp.vstack([self.facts, triples]))
+        among = self.shares[triples.T[:, :, None], triples.T[:, None]].prod(0)
+        weights = rule(among * jnp.outer(used, used), (wanted - self.evidence(triples)) * used)
+        return self._with(triples, jax.nn.one_hot(triples[:, 2], len(self.shares)), weights)
+
+    def overlaps(self) -> Array:
+        return self.shares
+
+    def closed(self, triples: Triples, patients: Array) -> Self:
+        return self._with(triples, patients, jnp.ones(len(triples), jnp.float32))
 
     def rehearsing(self) -> Self:
-        return dataclasses.replace(self, weights=self.weights[:0], facts=self.facts[:0])
+        return type(self)(self.shares, self.weights[:0], self.pairs[:0], self.patients[:0])
 
-    def _reaching(self, triples: Triples, facts: Triples) -> Float[Array, "3 triples facts"]:
-        return self.shares[triples.T[:, :, None], facts.T[:, None, :]]
+    def _with(self, triples: Triples, patients: Array, weights: Array) -> Self:
+        old, new = (self.weights, self.pairs, self.patients), (weights, triples[:, :2], patients)
+        return type(self)(self.shares, *map(jnp.concatenate, zip(old, new, strict=True)))
+
+    def _reaching(self, triples: Triples) -> Float[Array, "3 triples weights"]:
+        pairs = self.shares[triples.T[:2, :, None], self.pairs.T[:, None]]
+        return jnp.vstack([pairs, dot(self.shares[triples[:, 2]], self.patients.T)[None]])
 
 
 @jax.jit(static_argnames=("size", "hidden", "gate"))
@@ -147,7 +198,8 @@ def modules(
     from_module = jax.vmap(received, (None, 0, 0))
     seeds = noise.seeds(seed_key, jnp.arange(3))
     inputs = jax.vmap(from_module, (0, None, None))(seeds, subpatterns, groups)
-    return Modules(shares, jnp.zeros(hidden, jnp.float32), subpatterns, groups, inputs, gate)
+    blank = jnp.zeros(hidden, jnp.float32)
+    return Modules(shares, blank, subpatterns, groups, inputs, blank, gate)
 
 
 @jax.jit
@@ -159,5 +211,5 @@ def spreading(links: Array, spread: Array) -> Spreading:
         jnp.eye(len(both)) - spread * both / jnp.sqrt(jnp.outer(degree, degree))
     )
     own = jnp.sqrt(jnp.diagonal(steady))
-    blank = jnp.zeros(0, jnp.float32), jnp.zeros((0, 3), jnp.int32)
+    blank = jnp.zeros(0, jnp.float32), jnp.zeros((0, 2), jnp.int32), steady[:0]
     return Spreading(steady / jnp.outer(own, own), *blank)
