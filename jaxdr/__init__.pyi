@@ -12,6 +12,7 @@ from . import theory as theory
 from . import train as train
 from . import vsa as vsa
 from .core.errors import InputError as InputError
+from .core.errors import InputWarning as InputWarning
 from .core.status import Status as Status
 
 _IMPORTED: float

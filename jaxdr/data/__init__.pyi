@@ -6,7 +6,6 @@ from .arrays import read_array as read_array
 from .arrays import read_arrays as read_arrays
 from .arrays import read_codebooks as read_codebooks
 from .arrays import read_vectors as read_vectors
-from .files import FileWarning as FileWarning
 from .grammars import Grammar as Grammar
 from .images import read_image as read_image
 from .images import read_images as read_images

@@ -44,7 +44,7 @@ def read_array(
     index: bool | None = None,
     transpose: bool = False,
 ) -> np.ndarray:
-    """The one array in a file. If anything is left out, a `FileWarning` says what was read.
+    """The one array in a file. If anything is left out, an `InputWarning` says what was read.
 
     Args:
         path: A table, a workbook, or a NumPy, MATLAB, HDF5, safetensors or IDX file.

@@ -11,21 +11,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from jaxdr.core.errors import InputError
+from jaxdr.core.errors import InputError, InputWarning
 
 MAX_TEXT_BYTES = 2**29
 MAX_ARRAY_BYTES = 2**34
 
 _PACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-
-
-class FileWarning(UserWarning):
-    """Says what was read from a file, where that was not simply all of it."""
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 
 def note(message: str) -> None:
-    """Give a `FileWarning`, which commands print as one line."""
-    warnings.warn(message, FileWarning, stacklevel=2)
+    """Give an `InputWarning`, which commands print as one line."""
+    warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def suffix(path: Path) -> str:
@@ -80,21 +77,20 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
 
 def read_text(path: Path, most_bytes: int | None = None) -> str:
     """Read UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
-    contents = read_bytes(path, most_bytes or MAX_TEXT_BYTES)
-    text = None
-    with contextlib.suppress(UnicodeDecodeError):
-        text = contents.decode("utf-8-sig")
-    if text is None or "\0" in text:
-        import charset_normalizer
+    import charset_normalizer
 
-        # Left to choose among all encodings, it garbles short Western text and even some UTF-8.
-        wide = contents[:2] in (b"\xff\xfe", b"\xfe\xff") or 8 * contents.count(0) > len(contents)
-        names = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if wide else ["cp1252"]
-        match = charset_normalizer.from_bytes(contents, cp_isolation=names, threshold=100).best()
-        if match is None or "\0" in (text := str(match)):
-            raise InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252")
-        if not wide:
-            note(f"{path}: read as Windows-1252; if letters come out wrong, save it as UTF-8")
+    contents = read_bytes(path, most_bytes or MAX_TEXT_BYTES)
+    # Left to choose among all encodings, it garbles short Western text and even some UTF-8.
+    fitting = charset_normalizer.from_bytes(
+        contents, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    match = min(fitting, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(
+            f"{path}: not text in UTF-8, UTF-16 with a byte-order mark or Windows-1252"
+        )
+    if match.encoding == "cp1252":
+        note(f"{path}: read as Windows-1252; if letters come out wrong, save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

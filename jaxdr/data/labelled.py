@@ -32,7 +32,7 @@ def read_labelled(
 ) -> Labelled:
     """Read a table with a column of labels, or a file with a matrix and a vector of labels.
 
-    Columns of text and those that number the rows are left out, with a `FileWarning`. Labels are
+    Columns of text and those that number the rows are left out, with an `InputWarning`. Labels are
     text: "1" and "01" are two classes.
 
     Args:

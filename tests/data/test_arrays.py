@@ -10,10 +10,10 @@ import pytest
 import safetensors.numpy
 import scipy.io
 
-from jaxdr import InputError, data
+from jaxdr import InputError, InputWarning, data
 from jaxdr.data import files
 
-pytestmark = pytest.mark.filterwarnings("ignore::jaxdr.data.FileWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdr.InputWarning")
 
 MATRIX = np.array([[1, -1.5, 0.25], [-1, 2.5, 3]])
 
@@ -145,7 +145,7 @@ def test_the_user_is_told_unless_a_table_is_plain(tmp_path, text, note):
     with warnings.catch_warnings(record=True, action="always") as given:
         data.read_array(tmp_path / "x.csv")
     told = [(each.category, note in str(each.message)) for each in given]
-    assert told == ([(data.FileWarning, True)] if note else [])
+    assert told == ([(InputWarning, True)] if note else [])
 
 
 @pytest.mark.parametrize("first", ["", "7 3\n"])
@@ -237,7 +237,7 @@ def test_one_of_several_variables_and_vectors_in_columns(tmp_path):
     scipy.io.savemat(path := tmp_path / "x.mat", {"T": MATRIX.T, "loss": [1, np.nan]})
     with pytest.raises(InputError, match=r"several arrays \(T, loss\); the option variable"):
         data.read_vectors(path)
-    with pytest.warns(data.FileWarning, match="3 vectors of 2; .* the option transpose"):
+    with pytest.warns(InputWarning, match="3 vectors of 2; .* the option transpose"):
         data.read_vectors(path, variable="T")
     np.testing.assert_array_equal(data.read_vectors(path, variable="T", transpose=True), MATRIX)
     np.testing.assert_array_equal(data.read_vectors(path, 3, variable="T"), MATRIX)

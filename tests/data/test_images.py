@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from jaxdr.core.errors import InputError
-from jaxdr.data import FileWarning, images
+from jaxdr.data import images
 
 GREY = np.array([[0, 51, 102], [153, 204, 255]], np.uint8)
 
@@ -47,7 +47,7 @@ def test_a_deep_tiff_whose_minimum_is_white(tmp_path):
 
 def test_floats_on_another_scale_are_stretched_with_a_note(tmp_path):
     path = saved(tmp_path, "a.tif", Image.fromarray(GREY.astype(np.float32) * 4 - 20))
-    with pytest.warns(FileWarning, match="-20 as black and 1000 as white"):
+    with pytest.warns(InputWarning, match="-20 as black and 1000 as white"):
         np.testing.assert_allclose(images.read_image(path), GREY / 255, atol=1e-6)
 
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 import scipy.io
 
-from jaxdr import InputError, data
+from jaxdr import InputError, InputWarning, data
 from jaxdr.lab.studies import classify
 
-pytestmark = pytest.mark.filterwarnings("ignore::jaxdr.data.FileWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdr.InputWarning")
 
 FEATURES = [[1.5, 2], [3, 4]]
 
@@ -67,7 +67,7 @@ def test_row_numbers_do_not_give_sorted_classes_away(tmp_path, name):
     noise = np.random.default_rng(0).normal(size=(30, 2))
     frame = pd.DataFrame(noise, 1000 + 3 * np.arange(30), ["a", "b"]).rename_axis(name)
     frame.assign(label=np.repeat([*"xyz"], 10), note="ok").to_csv(path := tmp_path / "t.csv")
-    with pytest.warns(data.FileWarning, match=f"left out .* '{name}', 'note'"):
+    with pytest.warns(InputWarning, match=f"left out .* '{name}', 'note'"):
         np.testing.assert_array_equal(data.read_labelled(path).features, noise)
     assert data.read_labelled(path, index=False).names == [name, "a", "b"]
 
@@ -75,7 +75,7 @@ def test_row_numbers_do_not_give_sorted_classes_away(tmp_path, name):
 def test_without_a_header_the_end_that_holds_classes_is_the_label(tmp_path):
     rows = np.c_[[5, 0, 5, 0], [[9, 200], [0, 31], [4, 7], [77, 0]], [0] * 4]
     np.savetxt(path := tmp_path / "t.csv", rows, "%d", ",")
-    with pytest.warns(data.FileWarning, match="labels from position 0"):
+    with pytest.warns(InputWarning, match="labels from position 0"):
         features, labels, _ = data.read_labelled(path)
     assert (features.tolist(), labels.tolist()) == (rows[:, 1:].tolist(), [*"5050"])
 

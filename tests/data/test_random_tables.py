@@ -11,7 +11,7 @@ import pytest
 
 from jaxdr import InputError, data
 
-pytestmark = pytest.mark.filterwarnings("ignore::jaxdr.data.FileWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdr.InputWarning")
 
 TABLES = 200
 WORDS = ["king", "café", "New York", "#ff0000", "a,b", 'the "x"', "-", "x1", "name", "i", "Zoë"]

@@ -3,10 +3,10 @@
 import pandas as pd
 import pytest
 
-from jaxdr import InputError, data
+from jaxdr import InputError, InputWarning, data
 from jaxdr.lab import config
 
-pytestmark = pytest.mark.filterwarnings("ignore::jaxdr.data.FileWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::jaxdr.InputWarning")
 
 SAMPLES = {
     "run.toml": (
@@ -57,7 +57,7 @@ def test_a_file_reads_as_the_clean_one(tmp_path, name, save):
     assert read(tmp_path / name) == expected
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("name", SAMPLES)
 def test_another_encoding_reads_alike(tmp_path, name, encoding):
     text, read, expected = SAMPLES[name]
@@ -67,7 +67,7 @@ def test_another_encoding_reads_alike(tmp_path, name, encoding):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [(text, "utf-8") for text in ["Łódź żółć", "à à à", "a 👩‍🔧 ✅", "coding: latin-1 zoë"]]
+    [(text, "utf-8") for text in ["Łódź żółć", "à à à", "a 👩‍🔧 ✅", "coding: latin-1 zoë", "Ã©"]]
     + [(text, "cp1252") for text in ["café", "é", "Größe;Maß", "niño come piñas", "58 °C €"]],
 )
 def test_short_text_is_not_garbled(tmp_path, text, encoding):
@@ -77,7 +77,7 @@ def test_short_text_is_not_garbled(tmp_path, text, encoding):
 
 def test_a_code_page_is_named_and_other_bytes_are_refused(tmp_path):
     (path := tmp_path / "x.txt").write_bytes(b"caf\xe9")
-    with pytest.warns(data.FileWarning, match="read as Windows-1252"):
+    with pytest.warns(InputWarning, match="read as Windows-1252"):
         data.read_corpus(path)
     path.write_bytes(b"ann swims\0 and bo too\n")
     with pytest.raises(InputError, match="not text"):
