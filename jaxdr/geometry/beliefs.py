@@ -19,7 +19,7 @@ from jaxdr import train
 from jaxdr.core import checks, launch, pytrees
 from jaxdr.core.errors import InputError
 from jaxdr.core.linalg import dot
-from jaxdr.memory import restricted, states
+from jaxdr.memory import boltzmann, restricted, states
 
 # The most units whose states are listed: in one layer, and in two neighbours together.
 MAX_LAYER = 16
@@ -62,7 +62,9 @@ def stack(machines: Sequence[restricted.Machine]) -> BeliefNetwork:
     if not machines or any(a.weights.shape[1] != b.units for a, b in itertools.pairwise(machines)):
         raise InputError("each machine needs a visible unit for each hidden unit of the one before")
     *lower, top = machines
-    return BeliefNetwork(tuple((m.weights, m.visible_biases) for m in lower), top)
+    return BeliefNetwork(
+        tuple((m.weights, m.visible_biases) for m in lower), dataclasses.replace(top, chains=None)
+    )
 
 
 def pretrain(
@@ -130,9 +132,8 @@ def _learn_layer(key: PRNGKeyArray, patterns: Array, *, units: int, epochs: int)
     """A machine, and a sample of its hidden units for each pattern."""
     keys = jax.random.split(key, 3)
     untrained = restricted.machine(keys[0], patterns.shape[1], units)
-    # Chains that restart from the patterns miss false modes, which can cost many nats.
     machine = restricted.learn(
-        keys[1], untrained, patterns, sweeps=3, chains=128, epochs=epochs
+        keys[1], untrained, patterns, sweeps=3, chains=128, epochs=epochs, batch_size=len(patterns)
     ).model
     return machine, jax.random.bernoulli(keys[2], machine.hidden(patterns)).astype(jnp.int8)
 
@@ -141,10 +142,7 @@ def _learn_layer(key: PRNGKeyArray, patterns: Array, *, units: int, epochs: int)
 def _log_likelihood(network: BeliefNetwork, patterns: Array) -> Array:
     top = network.top
     if not network.below:
-        turned = restricted.Machine(top.weights.T, top.hidden_biases, top.visible_biases)
-        smaller = min(top, turned, key=lambda machine: machine.units)
-        log_sum = jax.nn.logsumexp(-smaller.free_energy(states.every_state(smaller.units)))
-        return -top.free_energy(patterns) - log_sum
+        return boltzmann.log_likelihood(top, patterns)
     layers = [patterns, *map(states.every_state, network.sizes[1:-1])]
     log_chances = jax.nn.log_softmax(-top.free_energy(layers[-1]))
     for (weights, biases), (own, above) in reversed(

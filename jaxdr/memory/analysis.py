@@ -102,9 +102,9 @@ def label(stored: Any, state: Any, *, tolerance: Any = 0.0) -> Labels:
         if not len(spins):
             raise InputError("the network has no stored patterns; pass the patterns themselves")
     else:
-        spins, binary = states.check_two_valued(stored, False, fix=states.SIGNS_WANTED), False
+        spins, binary = states.check_two_valued(stored, False), False
     state = states.check_cues(state, spins.shape[1], "states")
-    states.check_alphabet("states", state, binary)
+    state = states.check_alphabet("states", state, binary)
     batch, (rows, _) = batches.numbered(state)
     return batches.shaped(_label(spins, states.to_spins(rows, binary), tolerance), batch)
 
@@ -130,7 +130,7 @@ def basins(
         success: The share of cues that must come back.
         tolerance: The share of units that may be wrong in one that came back.
     """
-    patterns = states.check_two_valued(patterns, memory.binary, fix=states.SIGNS_WANTED)
+    patterns = states.check_two_valued(patterns, memory.binary)
     checks.vectors("patterns", patterns, memory.units)
     checks.within("success", success, 0, 1)
     checks.within("tolerance", tolerance, 0, 0.5)
@@ -200,7 +200,7 @@ def _label(patterns: Array, rows: Array, tolerance: Array) -> Labels:
         sums = jnp.inner(state, patterns, preferred_element_type=jnp.int32)
         best = (2 * jnp.abs(sums) + (sums > 0)).argmax()
         near = (units - jnp.abs(sums[best])) / 2 <= jnp.minimum(allowed, apart[best] / 4)
-        mixture = mixes(state, sums) | mixes(state, dot(inverse, sums))
+        mixture = (mixes(state, sums) | mixes(state, dot(inverse, sums))) & sums.any()
         kind = jnp.select([near & (sums[best] > 0), near, mixture], [0, 1, 2], int(Kind.OTHER))
         return Labels(kind, best, overlap_of(sums[best], units))
 

@@ -20,7 +20,7 @@ LinearRule = Callable[[Patterns, Patterns], Map]
 
 def correlation(inputs: Patterns, targets: Patterns) -> Map:
     """Hebb's rule in one shot: W = Σ y xᵀ / |x|². It is exact only for orthogonal inputs."""
-    return dot(targets.T, inputs / _squares(inputs))
+    return dot(targets.T, _reciprocal(inputs))
 
 
 def pseudo_inverse(inputs: Patterns, targets: Patterns) -> Map:
@@ -29,8 +29,12 @@ def pseudo_inverse(inputs: Patterns, targets: Patterns) -> Map:
     References:
         Kohonen (1977), Associative memory: a system-theoretical approach.
     """
+    # Rows or columns far smaller than the others would be taken for rounding. Scaling up those of
+    # which there are fewer leaves the solution as it is, if they are independent.
+    lengths = _length(inputs, int(len(inputs) <= inputs.shape[1]))
+    scales = jnp.where(lengths < 1e-3 * lengths.max(), lengths.max() / lengths, 1)
     with jax.default_matmul_precision("highest"):
-        return dot(jnp.linalg.pinv(inputs, rtol=1e-5), targets).T
+        return dot(jnp.linalg.pinv(inputs * scales, rtol=1e-5) * scales.T, targets).T
 
 
 @pytree
@@ -88,11 +92,11 @@ class IteratedLinear(Linear):
     tolerance = 1e-6
 
     def start(self, cue: Array) -> tuple[Array, Array]:
-        return cue / jnp.sqrt(_squares(cue)), jnp.linalg.norm(cue)
+        return cue / _length(cue), _length(cue) * cue.any()
 
     def step(self, state: tuple[Array, Array], seed: Array) -> tuple[Array, Array]:
         new = dot(self.weights, state[0])
-        return new / jnp.sqrt(_squares(new)), state[1]
+        return new / _length(new), state[1]
 
     def output(self, state: tuple[Array, Array]) -> Array:
         return state[0] * state[1]
@@ -118,7 +122,7 @@ class Summed(_OneVector):
     def familiarity(self, cues: Any) -> Float[Array, "..."]:
         """About 1 for a stored pattern and 0 for a new one, give or take √(patterns / units)."""
         cues = jnp.asarray(self.check(cues), jnp.float32)
-        return dot(cues / _squares(cues), self.total)
+        return dot(_reciprocal(cues), self.total)
 
     def output(self, state: Array) -> Array:
         return self.familiarity(state) * self.total
@@ -129,7 +133,7 @@ class Convolution(_OneVector):
     """One vector, the sum of each input convolved with its target. Made by `convolution`."""
 
     def output(self, state: Array) -> Array:
-        return vsa.HRR(self.units).unbind(self.total, state / _squares(state))
+        return vsa.HRR(self.units).unbind(self.total, _reciprocal(state))
 
 
 @pytree
@@ -178,11 +182,15 @@ def linear(
         >>> memory.recall(jax.random.key(0), [1, 1]).state.round(3).tolist()
         [5.0]
     """
+    own = targets is None
     inputs, targets = _floats(*states.check_pairs(inputs, targets))
     if iterated and inputs.shape != targets.shape:
         raise InputError(f"iterated needs targets of shape {inputs.shape}, not {targets.shape}")
     rule = rule if callable(rule) else choose("rule", rule, LINEAR_RULES)
-    return (IteratedLinear if iterated else Linear)(rule(inputs, targets))
+    weights = rule(inputs, targets)
+    if own and rule is not correlation and 2 * len(inputs) > len(weights):
+        states.warn_if_overfull(states.load_of(weights, inputs), *inputs.shape)
+    return (IteratedLinear if iterated else Linear)(weights)
 
 
 def summed(patterns: Any) -> Summed:
@@ -221,10 +229,17 @@ def _floats(*arrays: Any) -> list[Array]:
     return [jnp.asarray(x, jnp.float32) for x in arrays]
 
 
-def _squares(x: Array) -> Array:
-    """The squared length of each vector, or 1 for a zero vector."""
-    squares = (x * x).sum(-1, keepdims=True)
-    return jnp.where(squares > 0, squares, 1)
+def _length(x: Array, axis: int = -1) -> Array:
+    """The length of each vector, or 1 for a zero vector. No square overflows or vanishes."""
+    largest = jnp.abs(x).max(axis, keepdims=True)
+    largest = jnp.where(largest > 0, largest, 1)
+    return largest * jnp.sqrt(jnp.maximum(jnp.square(x / largest).sum(axis, keepdims=True), 1))
+
+
+def _reciprocal(x: Array) -> Array:
+    """The vector along x whose product with it is 1."""
+    # XLA would merge the two divisions into one by the square.
+    return jax.lax.optimization_barrier(x / _length(x)) / _length(x)
 
 
 def _error(key: PRNGKeyArray, weights: Map, pairs: tuple[Patterns, Patterns]) -> Array:

@@ -1,24 +1,26 @@
 """Boltzmann machines: stochastic Hopfield networks of 0/1 units, some of them hidden, that learn.
 
+The functions here take a restricted machine too.
+
 References:
     Ackley, Hinton and Sejnowski (1985), A learning algorithm for Boltzmann machines.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
-from jaxtyping import Array, Bool, Float, Int, Int8, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from jaxdr import train
 from jaxdr.core import checks, driver, noise
 from jaxdr.core.linalg import dot
 from jaxdr.core.status import Status
-from jaxdr.memory import hopfield, states
+from jaxdr.memory import hopfield, restricted, states
 from jaxdr.memory.hopfield.network import check_square
 from jaxdr.memory.hopfield.weights import hollow
 from jaxdr.memory.interface import Memory, Recall, Trajectory, as_pytree, pytree, static
@@ -66,7 +68,7 @@ class Machine(Memory):
     def energy(self, state: Any) -> Float[Array, "..."]:
         """The energy of states of all the units."""
         s = states.check_cues(state, self.visible + self.hidden, "states")
-        states.check_alphabet("states", s, binary=True)
+        s = states.check_alphabet("states", s, binary=True)
         return -(s * (dot(s, self.weights) / 2 + self.biases)).sum(-1)
 
     def recall(self, key: PRNGKeyArray, cues: Any, *, max_steps: Any = None) -> Recall:
@@ -81,6 +83,9 @@ class Machine(Memory):
         path = self.network().trace(key, _or_nan(start), max_steps=max_steps)
         visible = path.states[..., : self.visible]
         return Trajectory(path.result._replace(state=visible[..., -1, :]), visible)
+
+
+AnyMachine = Machine | restricted.Machine
 
 
 def machine(
@@ -119,45 +124,65 @@ def encoder(key: PRNGKeyArray, items: int = 4, hidden: int = 2) -> tuple[Machine
 
 
 def sample(
-    key: PRNGKeyArray, model: Machine, count: int, *, sweeps: int = 100, temperature: Any = 1.0
-) -> Int8[Array, "count all"]:
-    """Gibbs sampling: the states of `count` independent chains, `sweeps` after a random start.
+    key: PRNGKeyArray, model: AnyMachine, count: int, *, sweeps: int = 100, temperature: Any = None
+) -> Shaped[Array, "count all"]:
+    """Gibbs sampling: the states of `count` chains after `sweeps`, with the visible units first.
 
-    `temperature` is a number or a schedule, as in `hopfield.settle`.
+    Chains start at random, or in a trained restricted machine from those that it learned with.
+    `temperature` is a number or a schedule, as in `hopfield.settle`; by default 1.
     """
     start_key, run_key = jax.random.split(checks.key(key))
-    starts = states.random_patterns(start_key, count, len(model.biases), binary=True)
-    return model.network().recall(run_key, starts, temperature=temperature, max_steps=sweeps).state
+    if isinstance(model, restricted.Machine) and temperature is None:
+        return model.sample(key, checks.count("count", count), sweeps)
+    net, heat = _general(model).network(), 1.0 if temperature is None else temperature
+    starts = states.random_patterns(start_key, count, net.units, binary=True)
+    return net.recall(run_key, starts, temperature=heat, max_steps=sweeps).state
 
 
-def complete(
-    key: PRNGKeyArray, model: Machine, cues: Any, *, temperature: Any = _COOLING
-) -> Recall:
-    """Clamp the visible units that a cue gives, and anneal the hidden ones and any at 0.5.
+def complete(key: PRNGKeyArray, model: AnyMachine, cues: Any, *, temperature: Any = None) -> Recall:
+    """Clamp the visible units that a cue gives, and fill in the hidden ones and any at 0.5.
+
+    By default a general machine anneals from a temperature of 4, and a restricted one recalls.
 
     Returns:
         States of all the units.
     """
     cues = jnp.asarray(model.check(cues), jnp.float32)
+    if isinstance(model, restricted.Machine) and temperature is None:
+        end = model.recall(key, cues)
+        visible = jnp.where(cues == 0.5, end.state, cues)
+        return end._replace(state=jnp.concatenate([visible, model.hidden(visible).round()], -1))
+    model, heat = _general(model), _COOLING if temperature is None else temperature
     whole = jnp.concatenate([cues, jnp.full((*cues.shape[:-1], model.hidden), 0.5, "f")], -1)
-    return model.network().recall(key, whole, temperature=temperature, clamped=whole != 0.5)
+    return model.network().recall(key, whole, temperature=heat, clamped=whole != 0.5)
 
 
 @jax.jit
-def log_probabilities(model: Machine) -> Float[Array, "visible_states hidden_states"]:
+def log_probabilities(model: AnyMachine) -> Float[Array, "visible_states hidden_states"]:
     """The exact distribution, for up to 20 units. States count up in binary along each axis."""
+    model = _general(model)
     energies = model.energy(states.every_state(model.visible + model.hidden))
     return jax.nn.log_softmax(-energies).reshape(2**model.visible, 2**model.hidden)
 
 
-def log_likelihood(model: Machine, patterns: Any) -> Float[Array, " patterns"]:
-    """The exact log probability of each visible pattern, for up to 20 units in all."""
-    rows = states.state_number(check_data(model, patterns))
-    return jax.nn.logsumexp(log_probabilities(model), -1)[rows]
+def log_likelihood(model: AnyMachine, patterns: Any) -> Float[Array, " patterns"]:
+    """The log probability of each visible pattern: exact, for up to 20 units in all.
+
+    A restricted machine may have any size. With more than 20 units in each layer this is an
+    estimate, from a fixed key, whose error `restricted.log_partition` gives. For grey values it is
+    a lower bound on the mean over bits that are drawn with those probabilities.
+    """
+    if isinstance(model, restricted.Machine):
+        energies = model.free_energy(states.check_graded(patterns, 0))
+        return -energies - restricted.log_partition(jax.random.key(0), model).value
+    patterns = check_data(model, patterns)
+    found = jax.nn.logsumexp(log_probabilities(model), -1)[states.state_number(patterns)]
+    return states.or_nan(found, ~jnp.isnan(patterns[0, 0]))
 
 
-def codes(model: Machine, patterns: Any) -> Int[Array, " patterns"]:
+def codes(model: AnyMachine, patterns: Any) -> Int[Array, " patterns"]:
     """The likeliest hidden state for each pattern, as a binary number of up to 20 bits."""
+    model = _general(model)
     split, hidden = model.visible, states.every_state(model.hidden)
     inputs = dot(check_data(model, patterns), model.weights[:split, split:]) + model.biases[split:]
     among = (hidden * dot(hidden, model.weights[split:, split:])).sum(-1) / 2
@@ -260,7 +285,7 @@ class Probed(Annealed):
 
 def learn(
     key: PRNGKeyArray,
-    model: Machine,
+    model: AnyMachine,
     patterns: Any,
     *,
     phases: Callable[[PRNGKeyArray, Machine, Patterns], Array] | None = None,
@@ -277,23 +302,25 @@ def learn(
         patterns: Rows of 0 and 1 for the visible units.
         phases: `Annealed()`, the default, `Probed()` or `exact`.
         epochs: Passes over the patterns.
-        optimizer: By default Adam, with a rate that falls from 0.1.
+        optimizer: By default Adam, with a rate that falls from 0.1, or 20 / units if less.
         batch_size: Patterns in an update; by default all.
         observe: `observe(machine, patterns)` gives arrays for the history.
 
     Returns:
         A `train.Fit` whose `model` is the trained machine.
     """
-    patterns = check_data(model, patterns)
+    model, patterns = _general(model), check_data(model, patterns)
     if optimizer is None:
-        optimizer = falling_rate(0.1, epochs, len(patterns), batch_size)
+        rate = min(0.1, 20 / len(model.biases))
+        optimizer = falling_rate(rate, epochs, len(patterns), batch_size)
     watcher = None if observe is None else as_pytree("observe", observe)
     loss = Partial(_loss, model, as_pytree("phases", phases or Annealed()), watcher)
     done = train.fit(
         key, (jnp.triu(model.weights), model.biases), loss, patterns,
         optimizer=optimizer, epochs=epochs, batch_size=batch_size,
     )  # fmt: skip
-    return done._replace(model=_with(model, done.model))
+    valid = ~jnp.isnan(patterns[0, 0])
+    return done._replace(model=_with(model, [states.or_nan(x, valid) for x in done.model]))
 
 
 def check_data(model: Memory, patterns: Any) -> Any:
@@ -307,6 +334,10 @@ def falling_rate(rate: float, epochs: int, examples: int, batch_size: int | None
     return train.annealed_adam(rate, checks.count("epochs", epochs) * batches)
 
 
+def _general(model: AnyMachine) -> Machine:
+    return model.unrestricted() if isinstance(model, restricted.Machine) else model
+
+
 def _loss(
     model: Machine, phases: Any, observe: Any, key: PRNGKeyArray, params: tuple, batch: Patterns
 ) -> tuple[Array, dict[str, Array]]:
@@ -315,7 +346,7 @@ def _loss(
     return phases(key, model, batch), seen
 
 
-def _with(model: Machine, params: tuple[Array, Array]) -> Machine:
+def _with(model: Machine, params: Sequence[Array]) -> Machine:
     upper, biases = params
     return dataclasses.replace(model, weights=_symmetric(upper, model.connections), biases=biases)
 

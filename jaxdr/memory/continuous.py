@@ -186,14 +186,12 @@ def newhop(
         Li, Michel and Porod (1989), Analysis and synthesis of a class of neural networks: linear
         systems operating on a closed hypercube.
     """
-    patterns = states.check_patterns(patterns)
-    states.check_alphabet("patterns", patterns, binary=False)
-    if checks.is_concrete(patterns) and abs(patterns).max() > 1:
-        raise InputError("patterns must lie from -1 to 1, the range of the units")
+    patterns = states.check_graded(patterns, -1)
     checks.within("step", step, 1e-6, 10)
     checks.within("tau", tau, 1e-6, 1e6)
     checks.within("tolerance", tolerance, 0, 1)
-    weights, bias = _newhop(patterns, step, tau)
+    weights, bias, load = _newhop(patterns, step, tau)
+    states.warn_if_overfull(load, *patterns.shape)
     return Saturating(weights, bias, tolerance=float(tolerance))
 
 
@@ -234,17 +232,19 @@ def _couplings(weights: Any, bias: Any) -> tuple[Array, Array]:
     own: Any = 0.0
     if isinstance(weights, Network):
         if weights.binary:
-            raise InputError("these units lie from -1 to 1; store 2 * patterns - 1 in the network")
+            raise InputError(
+                "these units lie from -1 to 1; store 2 * patterns - 1.0 in the network"
+            )
         weights, own = weights.weights, -weights.thresholds
     w = jnp.asarray(check_square(weights), jnp.float32)
     return w, states.per_unit("bias", bias, len(w)) + own
 
 
 @jax.jit
-def _newhop(patterns: Array, step: Array, tau: Array) -> tuple[Array, Array]:
+def _newhop(patterns: Array, step: Array, tau: Array) -> tuple[Array, Array, Array]:
     x = patterns.astype(jnp.float32)
     directions = basis(x - x[-1])
     along = dot(directions.T, directions)
     across, shrink = jnp.eye(len(along), dtype=x.dtype) - along, jnp.exp(-tau * step)
     bias = (1 + 1 / tau) * (1 - shrink) * dot(across, x[-1])
-    return jnp.exp(step) * along + shrink * across, bias
+    return jnp.exp(step) * along + shrink * across, bias, states.load_of(along, x)

@@ -41,6 +41,9 @@ class Polynomial(SpinMemory, _Patterns):
         """E = -Σ F(m), over the overlaps m with the patterns, which lie from -1 to 1."""
         return -self._power(dot(self.check(state), self.patterns.T) / self.units).sum(-1)
 
+    def valid(self) -> Any:
+        return self.patterns[0, 0] != 0
+
     def step(self, state: Array, seed: Array) -> Array:
         sums = dot(self.patterns, state)
         scale = _power_of_two(jnp.maximum(sums, 0 if self.rectified else -sums).max() + 2)
@@ -95,7 +98,8 @@ class Softmax(_Patterns):
         if not self.euclidean:
             return dot(state, self.patterns.T), state
         # Distances are the same from any origin, and lose the fewest digits from the middle.
-        middle = self.patterns.mean(0)
+        # A mean would follow an outlier, so it is the pattern of median length.
+        middle = self.patterns[jnp.argsort((self.patterns**2).sum(-1))[len(self.patterns) // 2]]
         rows, state = self.patterns - middle, state - middle
         return dot(state, rows.T) - (rows * rows).sum(-1) / 2, state
 
@@ -122,9 +126,9 @@ def polynomial(patterns: Any, degree: int = 64, *, rectified: bool = True) -> Po
     References:
         Krotov and Hopfield (2016), Dense associative memory for pattern recognition.
     """
-    patterns = states.check_two_valued(patterns, False, fix=states.SIGNS_WANTED)
+    patterns = states.check_two_valued(patterns, False)
     degree = checks.count("degree", degree, 2, MAX_DEGREE)
-    return Polynomial(jnp.asarray(patterns, jnp.int8), degree, bool(rectified))
+    return Polynomial(states.to_spins(jnp.asarray(patterns), False), degree, bool(rectified))
 
 
 def softmax(patterns: Any, beta: Any = None, *, euclidean: bool = True) -> Softmax:

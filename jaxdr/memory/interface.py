@@ -100,9 +100,12 @@ class Memory(abc.ABC):
     def check(self, cues: Any) -> Any:
         """Accept a batch of cues."""
         cues = states.check_cues(cues, self.units)
-        if self.binary:
-            states.check_alphabet("cues", cues, binary=True)
-        return cues
+        return states.check_alphabet("cues", cues, binary=True) if self.binary else cues
+
+    def valid(self) -> Any:
+        """False if the patterns would have been refused, but for `jit`. Its floats are then NaN."""
+        firsts = [jnp.ravel(leaf)[:1] for leaf in jax.tree.leaves(self)]
+        return ~jnp.array([jnp.isnan(x).any() for x in firsts]).any()
 
     def start(self, cue: Array) -> PyTree:
         """The first state, from a cue of float32."""
@@ -145,9 +148,7 @@ class SpinMemory(Memory):
     """A memory whose cues are ±1, with 0 for an unknown unit."""
 
     def check(self, cues: Any) -> Any:
-        cues = super().check(cues)
-        states.check_alphabet("cues", cues, binary=False)
-        return cues
+        return states.check_alphabet("cues", super().check(cues), binary=False)
 
     def start(self, cue: Array) -> PyTree:
         return states.to_spins(cue, binary=False)
@@ -175,8 +176,10 @@ def cues_for_a_core(weights: int) -> int:
 
 
 def _dynamics(memory: Memory) -> driver.Dynamics:
+    valid = memory.valid()
+
     def init(problem: tuple) -> tuple:
-        cue, seed = problem[0].astype(jnp.float32), problem[1]
+        cue, seed = states.or_nan(problem[0], valid).astype(jnp.float32), problem[1]
         state = memory.start(cue)
         bad = ~jnp.isfinite(cue).all() | memory.blank(cue)
         return (state, state, seed), driver.status_of(non_finite=bad)
@@ -192,11 +195,18 @@ def _dynamics(memory: Memory) -> driver.Dynamics:
     return driver.Dynamics(init, step, lambda lane: memory.output(lane[0]))
 
 
+def _result(outcome: driver.Outcome) -> Recall:
+    state, steps, status = outcome
+    return Recall(
+        state, steps, jnp.where(jnp.isfinite(state).all(-1), status, int(Status.NON_FINITE))
+    )
+
+
 @launch.compiled()
 def _recall(problems: tuple, key: PRNGKeyArray, memory: Memory, max_steps: Array) -> Recall:
     cues, numbers = problems
     seeded = cues, noise.seeds(key, numbers)
-    return Recall(*driver.settle(_dynamics(memory), seeded, max_steps, lanes()))
+    return _result(driver.settle(_dynamics(memory), seeded, max_steps, lanes()))
 
 
 @launch.compiled("steps")
@@ -204,4 +214,4 @@ def _trace(problems: tuple, key: PRNGKeyArray, memory: Memory, *, steps: int) ->
     cues, numbers = problems
     model = _dynamics(memory)
     outcome, records = driver.trace(model, (cues, noise.seeds(key, numbers)), steps, model.readout)
-    return Trajectory(Recall(*outcome), records)
+    return Trajectory(_result(outcome), records)

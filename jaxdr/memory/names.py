@@ -43,12 +43,14 @@ def _projected(make: Callable[[Any], Memory]) -> Callable[..., Memory]:
     return lambda key, patterns: make(hopfield.store(patterns))
 
 
-def _trained(family: Any, hidden: Callable[[int, int], int]) -> Callable[..., Memory]:
+def _trained(
+    family: Any, hidden: Callable[[int, int], int], **options: Any
+) -> Callable[..., Memory]:
     def build(key: PRNGKeyArray, patterns: Any) -> Memory:
         count, units = states.check_patterns(patterns).shape
         start_key, learn_key = jax.random.split(key)
         untrained = family.machine(start_key, units, hidden(count, units))
-        return family.learn(learn_key, untrained, patterns, epochs=300).model
+        return family.learn(learn_key, untrained, patterns, **options).model
 
     return build
 
@@ -70,8 +72,12 @@ MODELS: dict[str, Model] = {
     "sparse-distributed": Model(sparse.distributed, pairs=True),
     "polynomial": Model(_plain(dense.polynomial)),
     "softmax": Model(_plain(dense.softmax)),
-    "boltzmann": Model(_trained(boltzmann, lambda count, units: -(-units // 8)), binary=True),
-    "restricted": Model(_trained(restricted, lambda count, units: 4 * count), binary=True),
+    "boltzmann": Model(
+        _trained(boltzmann, lambda count, units: -(-units // 8), epochs=300), binary=True
+    ),
+    "restricted": Model(
+        _trained(restricted, lambda count, units: min(4 * count, 256)), binary=True
+    ),
 }
 
 

@@ -33,6 +33,9 @@ class Willshaw(Memory):
     def weight_count(self) -> int:
         return self.weights.shape[-2] * self.units
 
+    def valid(self) -> Any:
+        return self.weights.any()
+
     def blank(self, cue: Array) -> Any:
         return ~(cue > 0.5).any()
 
@@ -81,7 +84,7 @@ class Distributed(SpinMemory):
         return states.threshold(self._read(state), jnp.zeros(self.counters.shape[1], jnp.int8))
 
     def _read(self, address: Array) -> Array:
-        return dot(self.active(address), self.counters)
+        return dot(_near(address, self.addresses, self.radius), self.counters)
 
 
 def willshaw(inputs: Any, targets: Any = None, *, share: Any = None) -> Willshaw:

@@ -1,8 +1,12 @@
 """Patterns and cues: what they may hold, and the one rule of a threshold unit.
 
 Two-valued models compute on spins: +1, -1, and 0 for a unit whose value is not known.
+
+Values that would be refused cannot be read under `jit`. There the checks give NaN in their place,
+and whatever is recalled from them ends as NON_FINITE.
 """
 
+import warnings
 from typing import Any
 
 import jax
@@ -14,7 +18,10 @@ from jaxdr.core import checks
 from jaxdr.core.errors import InputError
 
 MAX_ENUMERATED = 20
-SIGNS_WANTED = "for 0 and 1, pass 2 * x - 1"
+# Above this rank for each unit, a projection mends next to nothing.
+OVERFULL = 0.8
+# In floats, since unsigned integers would wrap.
+_TO_SIGNS = "2 * x - 1.0"
 
 Spins = Int8[Array, "... units"]
 Patterns = Shaped[Array, "patterns units"]
@@ -79,27 +86,50 @@ def flip(key: PRNGKeyArray, patterns: Array, share: Any, *, binary: bool = False
     """
     checks.within("share", share, 0, 1)
     patterns = checks.array("patterns", patterns)
-    _two_valued("patterns", patterns, binary)
+    if patterns.dtype.kind == "u" and not binary:
+        raise InputError(f"patterns are unsigned; pass binary=True, or {_TO_SIGNS}")
+    valid = _two_valued("patterns", patterns, binary)
+    # Integers have no NaN, and stay integers: in their place every unit is unknown.
+    lost = jnp.nan if patterns.dtype.kind == "f" else np.zeros((), patterns.dtype)
+    patterns = patterns if valid is True else jnp.where(valid, patterns, lost)
     return _flip(checks.key(key), patterns, share, binary)
 
 
 def check_patterns(patterns: Any, name: str = "patterns") -> Any:
     """Accept finite real rows, at least one."""
-    patterns = _real(name, checks.array(name, patterns))
+    patterns = checks.array(name, patterns)
     if patterns.ndim != 2 or not patterns.size:
         raise InputError(
             f"{name} must have shape (patterns, units), with at least one of each, "
             f"not {patterns.shape}; flatten each image into a row"
         )
     checks.finite(name, patterns)
-    return patterns
+    if isinstance(patterns, np.ndarray) and patterns.itemsize == 8 and patterns.dtype.kind != "c":
+        rows = patterns.astype(float, copy=False)
+        if 0 < np.ptp(rows, axis=0).max() < 1e-5 * np.abs(rows[0]).max():
+            raise InputError(
+                f"{name} differ too little for float32; subtract their mean from them and the cues"
+            )
+    return _real(name, patterns)
 
 
-def check_two_valued(patterns: Any, binary: bool, name: str = "patterns", fix: str = "") -> Any:
+def check_two_valued(patterns: Any, binary: bool, name: str = "patterns") -> Any:
     """Accept rows of ±1, or if `binary` of 0 and 1."""
     patterns = check_patterns(patterns, name)
-    _two_valued(name, patterns, binary, fix)
-    return patterns
+    return or_nan(patterns, _two_valued(name, patterns, binary))
+
+
+def check_graded(patterns: Any, low: int) -> Any:
+    """Accept rows of values from `low`, which is -1 or 0, to 1."""
+    patterns = check_alphabet("patterns", check_patterns(patterns), binary=not low)
+    valid = (patterns.min() >= low) & (patterns.max() <= 1)
+    if checks.is_concrete(valid) and not valid:
+        least, most = float(patterns.min()), float(patterns.max())
+        raise InputError(
+            f"patterns must lie from {low} to 1, the range of the units, not from {least:g} to "
+            f"{most:g}; pass np.interp(x, [{least!r}, {most!r}], [{low}, 1])"
+        )
+    return or_nan(patterns, valid)
 
 
 def check_pairs(inputs: Any, targets: Any) -> tuple[Any, Any]:
@@ -113,10 +143,9 @@ def check_pairs(inputs: Any, targets: Any) -> tuple[Any, Any]:
 
 def check_two_valued_pairs(inputs: Any, targets: Any, binary: bool) -> tuple[Any, Any]:
     """Accept pairs of patterns of ±1, or if `binary` of 0 and 1."""
-    pairs = check_pairs(inputs, targets)
-    for name, rows in zip(("inputs", "targets"), pairs, strict=True):
-        _two_valued(name, rows, binary, SIGNS_WANTED)
-    return pairs
+    inputs, targets = check_pairs(inputs, targets)
+    valid = _two_valued("inputs", inputs, binary) & _two_valued("targets", targets, binary)
+    return or_nan(inputs, valid), or_nan(targets, valid)
 
 
 def per_unit(name: str, values: Any, units: int) -> Float[Array, " units"]:
@@ -133,37 +162,80 @@ def check_cues(cues: Any, units: int, name: str = "cues") -> Any:
     return _real(name, checks.vectors(name, cues, units))
 
 
-def check_alphabet(name: str, values: Any, binary: bool, fix: str = "") -> None:
+def check_alphabet(name: str, values: Any, binary: bool, fix: str = "") -> Any:
     """Refuse a batch of 0 and 1 for units of ±1, and the reverse."""
     if values.dtype == bool and not binary:
-        raise InputError(f"{name} are boolean, but the units are -1 and +1; pass 2 * x - 1")
-    if not checks.is_concrete(values) or not values.size:
-        return
-    values = np.asarray(values)
-    least = float(values.min())
-    if binary and least == -1:
-        raise InputError(f"{name} hold -1, but the units are 0 and 1; pass x > 0")
-    if not binary and 0 <= least < values.max():
+        raise InputError(f"{name} are boolean, but the units are -1 and +1; pass {_TO_SIGNS}")
+    if values.dtype == bool or not values.size:
+        return values
+    least: Any
+    most: Any
+    if checks.is_concrete(values):
+        least, most = (float(f.reduce(np.asarray(values), None)) for f in (np.fmin, np.fmax))
+    else:
+        least, most = (f(values).astype(jnp.float32) for f in (jnp.nanmin, jnp.nanmax))
+    wrong = least == -1 if binary else (least >= 0) & (least < most)
+    if wrong is True:
+        if binary:
+            raise InputError(f"{name} hold -1, but the units are 0 and 1; pass (x + 1) / 2")
+        signs = _TO_SIGNS if (least, most) == (0, 1) else _cut(least, most, -1)
         raise InputError(
-            f"{name} lie from {least:g} to {float(values.max()):g}, but the units are -1 and +1; "
-            f"{SIGNS_WANTED}{fix}"
+            f"{name} lie from {least:g} to {most:g}, but the units are -1 and +1; pass {signs}{fix}"
+        )
+    return values if wrong is False else or_nan(values, ~wrong)
+
+
+def or_nan(values: Any, valid: Any) -> Any:
+    """The values, or NaN if a check that could not raise has failed."""
+    return values if checks.holds(valid) else jnp.where(valid, values, jnp.nan)
+
+
+def load_of(projection: Array, patterns: Array) -> Array:
+    """How near a projection is to the identity: its mean diagonal, over the units that vary."""
+    return jnp.mean(jnp.diagonal(projection), where=(patterns != patterns[0]).any(0))
+
+
+def warn_if_overfull(load: Any, count: int, units: int) -> None:
+    """Warn of a memory that holds its patterns only because it moves no state at all."""
+    if load is not None and checks.is_concrete(load) and load > OVERFULL:
+        warnings.warn(
+            f"the memory is overfull: {count:,} patterns on {units:,} units leave it little or "
+            "nothing to mend a cue with. Store fewer, or use the model 'softmax', which holds any "
+            "number",
+            stacklevel=3,
         )
 
 
 def _real(name: str, values: Any) -> Any:
     if values.dtype.kind == "c":
         raise InputError(f"{name} must be real, not {values.dtype}")
-    return values
+    return checks.narrow(name, values)
 
 
-def _two_valued(name: str, values: Any, binary: bool, fix: str = "") -> None:
-    if binary:
-        checks.two_valued(name, values, 0, 1, "pass x > 0")
-        return
-    fix = fix or "for 0 and 1, pass binary=True"
+def _two_valued(name: str, values: Any, binary: bool) -> Any:
+    """True, or if the values cannot be read, whether they are all those of a unit."""
+    low, of_bits = binary - 1, f"for 0 and 1 pass {_TO_SIGNS}, or binary=True where that is taken"
     if values.dtype == bool:
-        raise InputError(f"{name} are boolean, not -1 and +1; {fix}")
-    checks.two_valued(name, values, -1, 1, fix)
+        if binary:
+            return True
+        raise InputError(f"{name} are boolean, not -1 and +1; {of_bits}")
+    read = np.asarray(values) if checks.is_concrete(values) else values
+    valid = (
+        (read == np.float32(low) if read.dtype.kind == "u" else read == low) | (read == 1)
+    ).all()
+    if not checks.is_concrete(valid):
+        return valid
+    if not valid:
+        bits = np.isin(read, (0, 1)).all()
+        checks.two_valued(
+            name, read, low, 1, of_bits if bits else f"pass {_cut(read.min(), read.max(), low)}"
+        )
+    return True
+
+
+def _cut(least: Any, most: Any, low: int) -> str:
+    """Code that makes two values of many."""
+    return f"np.where(x > {(float(least) + float(most)) / 2:.8g}, 1, {low})"
 
 
 @jax.jit(static_argnums=3)

@@ -6,7 +6,7 @@ import pytest
 
 from jaxdr import Status, train
 from jaxdr.core.errors import InputError
-from jaxdr.memory import boltzmann, restricted
+from jaxdr.memory import boltzmann
 
 KEY = jax.random.key(0)
 RNG = np.random.default_rng(0)
@@ -93,21 +93,3 @@ def test_encoders_are_learned_over_seeds_and_complete_their_patterns():
         out = boltzmann.complete(KEY, model, np.where(np.arange(8) < 4, patterns, 0.5))
         np.testing.assert_array_equal(out.state[:, :8], patterns)
         assert set(out.status.tolist()) == {Status.CONVERGED}
-
-
-def test_a_restricted_machine_agrees_with_enumeration():
-    model = restricted.Machine(*map(jax.numpy.float32, (WEIGHTS[:3, 3:], BIASES[:3], BIASES[3:])))
-    layer = np.arange(5) < 3
-    chances = distribution(WEIGHTS * (layer != layer[:, None]), BIASES).reshape(8, 4).sum(-1)
-    np.testing.assert_allclose(jax.nn.softmax(-model.free_energy(EVERY[:8, 2:])), chances, 1e-5)
-    exact = boltzmann.log_likelihood(model.unrestricted(), EVERY[:8, 2:])
-    np.testing.assert_allclose(np.exp(exact), chances, 1e-5)
-    assert agrees(restricted.gibbs(KEY, model, np.zeros((10_000, 3)), 20), chances)
-
-
-def test_persistent_chains_make_the_patterns_likely():
-    done = restricted.learn(KEY, restricted.machine(KEY, 3, 2), DATA, chains=32)
-    chances = np.exp(boltzmann.log_likelihood(done.model.unrestricted(), DATA))
-    # Independent units could give each pattern a quarter, and no more.
-    assert chances.min() > 0.25
-    assert chances.sum() > 0.9

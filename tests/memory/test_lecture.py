@@ -22,7 +22,8 @@ def test_the_weights_of_two_patterns():
 
 
 def test_one_shot_learning_fails_on_four_orthogonal_patterns():
-    assert not hopfield.store(ONE_ON, hopfield.hebb).weights.any()
+    with pytest.warns(UserWarning, match="overfull"):
+        assert not hopfield.store(ONE_ON, hopfield.hebb).weights.any()
 
 
 def test_newhop_reaches_the_first_pattern():

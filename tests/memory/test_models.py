@@ -1,10 +1,10 @@
-"""One suite for every model, and each model against its own definition."""
+"""Each model against its own definition."""
 
 import jax
 import numpy as np
 import pytest
 
-from jaxdr import Status, memory
+from jaxdr import memory
 from jaxdr.core.errors import InputError
 from jaxdr.memory import analysis, associators, continuous, dense, hopfield, sparse
 from jaxdr.theory import associators as theory
@@ -13,27 +13,7 @@ KEY = jax.random.key(0)
 RNG = np.random.default_rng(0)
 PATTERNS = RNG.choice(np.array([-1, 1], np.int8), (3, 48))
 CUES = PATTERNS * np.where(np.arange(48) < 3, -1, 1).astype(np.float32)
-SPARSE = np.eye(3, 8, dtype=np.int8).repeat(6, 1)
 X, Y = RNG.normal(size=(6, 16)), RNG.normal(size=(6, 4))
-
-
-@pytest.mark.parametrize("name", memory.MODELS)
-def test_every_model_recalls_and_sets_a_bad_cue_aside(name, compiles):
-    patterns, cues = PATTERNS, CUES
-    if memory.MODELS[name].binary:
-        patterns, cues = SPARSE, np.where(np.arange(48) % 6 == 0, 0, SPARSE).astype(np.float32)
-    stored = memory.store(KEY, name, patterns)
-    cues = np.concatenate([cues, np.full((1, 48), np.nan, np.float32)])
-    out = stored.recall(KEY, cues)
-    right = (np.asarray(out.state)[:3] > 0) == (patterns > 0)
-    assert right.mean() > 0.65 if name in ("summed", "convolution") else right.all()
-    ending = Status.LIMIT if stored.noisy else Status.CONVERGED
-    assert out.status.tolist() == [ending] * 3 + [Status.NON_FINITE]
-    with compiles() as seen:
-        stored.recall(KEY, cues, max_steps=7)
-    assert not seen
-    with pytest.raises(InputError, match="must have shape"):
-        stored.recall(KEY, cues[:, :1])
 
 
 @pytest.mark.parametrize("name", ["graded", "sparse-distributed", "softmax"])

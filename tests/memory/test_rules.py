@@ -48,6 +48,7 @@ def test_one_shot_rules_equal_their_formulas_however_the_patterns_arrive(rule, f
     np.testing.assert_array_equal(grown.patterns, FEW)
 
 
+@pytest.mark.filterwarnings("ignore:the memory is overfull")
 def test_projection_holds_repeated_dependent_and_too_many_patterns():
     near = np.where(np.arange(UNITS) == 0, -FEW[0], FEW[0])
     dependent = np.stack([*FEW[:5], FEW[0], -FEW[1], near])

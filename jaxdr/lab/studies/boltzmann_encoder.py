@@ -22,12 +22,8 @@ _FIXED_STEP = optax.chain(
 )
 
 
-def _general(model: Any) -> "boltzmann.Machine":
-    return model.unrestricted() if isinstance(model, restricted.Machine) else model
-
-
 def _observe(model: Any, patterns: Array) -> dict[str, Array]:
-    codes = jnp.sort(boltzmann.codes(_general(model), patterns))
+    codes = jnp.sort(boltzmann.codes(model, patterns))
     return {"codes": 1 + (jnp.diff(codes) > 0).sum(dtype=jnp.float32)}
 
 
@@ -45,7 +41,7 @@ def _exact(key: PRNGKeyArray, model: Any, patterns: Array, **options: Any) -> An
 def _contrastive(key: PRNGKeyArray, model: Any, patterns: Array, **options: Any) -> Any:
     start_key, learn_key = jax.random.split(key)
     untrained = restricted.machine(start_key, model.visible, model.hidden)
-    return restricted.learn(learn_key, untrained, patterns, **options)
+    return restricted.learn(learn_key, untrained, patterns, chains=0, **options)
 
 
 _METHODS = {"two-phase": _original, "exact-gradient": _exact, "contrastive": _contrastive}
@@ -79,5 +75,5 @@ def trial(
         "solved_by": solved_by,
         "cycles_taken": (~solved_by).sum(),
         "cycles_to_first": (count[:cycles] == 0).sum(),
-        "log_likelihood": boltzmann.log_likelihood(_general(done.model), patterns).mean(),
+        "log_likelihood": boltzmann.log_likelihood(done.model, patterns).mean(),
     }

@@ -26,6 +26,7 @@ class Network(Memory):
         rule: What made the weights; None if they were given or have been changed.
         binary: Whether the units are 0 and 1, not -1 and +1.
         thresholds_given: Whether the thresholds were chosen by the caller, not by the rule.
+        usable: False if the weights are NaN or have cancelled out. Every recall is then NON_FINITE.
     """
 
     synapses: Weights
@@ -33,6 +34,7 @@ class Network(Memory):
     rule: Any = None
     binary: bool = static(default=False)
     thresholds_given: bool = static(default=False)
+    usable: Any = None
 
     @property
     def units(self) -> int:
@@ -69,8 +71,10 @@ class Network(Memory):
 
     def check(self, cues: Any, name: str = "cues") -> Any:
         cues = states.check_cues(cues, self.units, name)
-        states.check_alphabet(name, cues, self.binary, ", or mark unknown units with known=")
-        return cues
+        return states.check_alphabet(name, cues, self.binary, ", or mark unknown units with known=")
+
+    def valid(self) -> Any:
+        return True if self.usable is None else self.usable
 
     def recall(self, key: PRNGKeyArray, cues: Any, **options: Any) -> Recall:
         """The same as `hopfield.settle`."""
@@ -98,7 +102,8 @@ def from_weights(
         raise InputError("weights must have a zero diagonal: a unit is not connected to itself")
     synapses = matrix(jnp.asarray(weights), exact=weights.dtype.kind in "biu")
     spins = jnp.zeros((0, len(weights)), jnp.int8)
-    return Network(synapses, spins, binary=binary).with_thresholds(thresholds)
+    usable = jnp.isfinite(synapses.tie)
+    return Network(synapses, spins, binary=binary, usable=usable).with_thresholds(thresholds)
 
 
 def check_square(
@@ -108,7 +113,8 @@ def check_square(
     weights = checks.array(name, weights)
     if weights.ndim != 2 or weights.shape[0] != weights.shape[1] or not weights.size:
         raise InputError(f"{name} must have shape (units, units), not {weights.shape}")
-    states.check_patterns(weights, name)
+    checks.finite(name, weights)
+    weights = states.check_cues(weights, len(weights), name)
     if symmetric and checks.is_concrete(weights):
         values = np.asarray(weights, np.float32)
         if np.abs(values - values.T).max() > 1e-5 * np.abs(values).max():
@@ -133,7 +139,7 @@ def energy(net: Network, state: Any) -> Float[Array, "..."]:
         >>> float(energy(net, [1, -1, 1]))
         -1.0
     """
-    return _energy(net, _check_state(net, state))
+    return energy_of(net, _check_state(net, state))
 
 
 def fields(net: Network, state: Any) -> Float[Array, "... units"]:
@@ -143,7 +149,7 @@ def fields(net: Network, state: Any) -> Float[Array, "... units"]:
 
 def overlaps(net: Network, state: Any) -> Float[Array, "... patterns"]:
     """The agreement with each stored pattern: 1 for the pattern, -1 for its negation."""
-    return _overlaps(net, _check_state(net, state))
+    return overlaps_of(net, _check_state(net, state))
 
 
 def stable(net: Network, state: Any = None) -> Bool[Array, "..."]:
@@ -159,8 +165,7 @@ def overlap_of(sums: Array, units: int) -> Array:
 
 def _check_state(net: Network, state: Any) -> Any:
     state = states.check_cues(state, check_network(net).units, "states")
-    states.check_alphabet("states", state, net.binary)
-    return state
+    return states.check_alphabet("states", state, net.binary)
 
 
 def _row_sums(synapses: Weights) -> Array:
@@ -168,7 +173,8 @@ def _row_sums(synapses: Weights) -> Array:
 
 
 @jax.jit
-def _energy(net: Network, state: Array) -> Array:
+def energy_of(net: Network, state: Array) -> Array:
+    """`energy`, unchecked."""
     state = state.astype(jnp.float32)
     pairs = (state * net.synapses.inputs(state)).sum(-1)
     return dot(state, net.thresholds) - pairs / (2 * net.synapses.divisor)
@@ -180,7 +186,8 @@ def _fields(net: Network, state: Array) -> Array:
 
 
 @jax.jit
-def _overlaps(net: Network, state: Array) -> Array:
+def overlaps_of(net: Network, state: Array) -> Array:
+    """`overlaps`, unchecked."""
     signed = 2 * state.astype(jnp.float32) - 1 if net.binary else state
     return overlap_of(dot(signed, net.spins.T), net.units)
 
@@ -189,4 +196,4 @@ def _overlaps(net: Network, state: Array) -> Array:
 def _stable(net: Network, state: Array) -> Array:
     spins, synapses = states.to_spins(state, net.binary), net.synapses
     new = states.threshold(synapses.inputs(spins) + synapses.bias, spins, synapses.tie)
-    return (new == spins).all(-1)
+    return (new == spins).all(-1) & ~jnp.isnan(synapses.divisor)

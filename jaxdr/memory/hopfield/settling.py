@@ -11,7 +11,7 @@ from jaxdr.core import batches, checks, cycles, driver, launch, noise, printing
 from jaxdr.core.errors import InputError, choose
 from jaxdr.core.status import Status
 from jaxdr.memory import interface, states
-from jaxdr.memory.hopfield.network import Network, check_network, energy, overlaps
+from jaxdr.memory.hopfield.network import Network, check_network, energy_of, overlaps_of
 from jaxdr.memory.hopfield.updates import UPDATES, Layout, Update, random_order
 from jaxdr.memory.hopfield.weights import Weights
 from jaxdr.memory.interface import Recall
@@ -82,7 +82,7 @@ def settle(
     limit = interface.step_limit(_sweeps(max_steps, schedule))
     layout = _layout(checks.key(key), net.synapses, update)
     results = launch.over_cores(
-        _settle, problems, key, layout, update, schedule, limit,
+        _settle, problems, key, layout, net.valid(), update, schedule, limit,
         least=interface.cues_for_a_core(net.synapses.values.size), binary=net.binary,
     )  # fmt: skip
     return batches.shaped(results, batch)
@@ -138,8 +138,8 @@ def _sweeps(max_steps: Any, schedule: Any) -> Any:
 
 def _problems(net: Network, cues: Any, known: Any, clamped: Any) -> tuple[tuple[int, ...], _Cues]:
     # With a mask, 0 beside 1 is plausible even for units of ±1.
-    plain = known is None or net.binary or getattr(cues, "dtype", None) == np.bool_
-    cues = net.check(cues) if plain else states.check_cues(cues, net.units)
+    cues = states.check_cues(cues, net.units)
+    cues = net.check(cues) if known is None or net.binary or cues.dtype == bool else cues
     batch, (rows, numbers) = batches.numbered(cues)
 
     def mask(name: str, values: Any) -> Any:
@@ -157,13 +157,13 @@ def _problems(net: Network, cues: Any, known: Any, clamped: Any) -> tuple[tuple[
 
 
 def _starts(
-    key: PRNGKeyArray, cues: _Cues, layout: Layout, random: bool, binary: bool
+    key: PRNGKeyArray, cues: _Cues, layout: Layout, valid: Any, random: bool, binary: bool
 ) -> tuple[_Lane, Array]:
     """The first state of every cue, and its status. Lanes then refill by copying alone."""
     values = cues.values
     if cues.known is not None:
         values = jnp.where(cues.known, values, 0.5 if binary else 0)
-    spins = states.to_spins(values, binary)
+    spins = states.to_spins(values, binary) * valid
     bad = ~jnp.isfinite(values).all(-1) | ~spins.any(-1)
     held = None if cues.clamped is None else layout.enter(cues.clamped & (spins != 0), False)
     spins, seeds = layout.enter(spins, 1), noise.seeds(key, cues.numbers) if random else None
@@ -212,13 +212,14 @@ def _settle(
     problems: _Cues,
     key: PRNGKeyArray,
     layout: Layout,
+    valid: Any,
     update: Update,
     schedule: Any,
     max_steps: Array,
     *,
     binary: bool,
 ) -> Recall:
-    starts = _starts(key, problems, layout, update.random or schedule is not None, binary)
+    starts = _starts(key, problems, layout, valid, update.random or schedule is not None, binary)
     model = _dynamics(layout, update, schedule, binary)
     spins, steps, status = driver.settle(model, starts, max_steps, interface.lanes())
     spins = layout.leave(spins, problems.values.shape[-1])
@@ -230,10 +231,11 @@ def _trace(
     problems: _Cues, key: PRNGKeyArray, net: Network, update: Update, schedule: Any, *, steps: int
 ) -> Path:
     layout = update.layout(key, net.synapses)
-    starts = _starts(key, problems, layout, update.random or schedule is not None, net.binary)
+    random = update.random or schedule is not None
+    starts = _starts(key, problems, layout, net.valid(), random, net.binary)
     model = _dynamics(layout, update, schedule, net.binary)
     outcome, records = driver.trace(model, starts, steps, model.readout)
     spins = layout.leave(records, net.units)
     path, values = states.from_spins(spins, net.binary), (spins + 1) / 2 if net.binary else spins
     result = Recall(path[:, -1], outcome.steps, outcome.status)
-    return Path(result, path, energy(net, values), overlaps(net, values))
+    return Path(result, path, energy_of(net, values), overlaps_of(net, values))

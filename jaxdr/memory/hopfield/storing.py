@@ -1,5 +1,6 @@
 """Make a network of patterns and a rule."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,8 @@ from jaxdr.memory.hopfield.weights import Weights, matrix
 from jaxdr.memory.interface import as_pytree
 
 Rule = Callable[[states.Patterns], Any]
+
+_PROBES = 16
 
 RULES: dict[str, Rule] = {
     "projection": projection,
@@ -54,6 +57,10 @@ def store(
         count: Store only the first so many rows. It may be traced, so that a sweep over the load
             compiles once. The other rows of `net.spins` are zero.
 
+    Returns:
+        The network. If it is so overfull that it has no weights left, or under `jit` was given
+        other values than the units have, every recall from it is NON_FINITE.
+
     Example:
         >>> (3 * store([[1, -1, 1], [-1, 1, -1]], hebb).weights).round().tolist()
         [[0.0, -2.0, 2.0], [-2.0, 0.0, -2.0], [2.0, -2.0, 0.0]]
@@ -62,8 +69,8 @@ def store(
     if count is not None:
         checks.within("count", count, 1, len(patterns))
     rule = as_pytree("rule", rule if callable(rule) else choose("rule", rule, RULES))
-    synapses, spins = _store(patterns, rule, count, binary)
-    net = Network(synapses, spins, rule, binary)
+    net, load = _store(patterns, rule, count, binary)
+    states.warn_if_overfull(load, *patterns.shape)
     return net if thresholds is None else net.with_thresholds(thresholds)
 
 
@@ -73,19 +80,39 @@ def add(net: Network, patterns: Any) -> Network:
         raise InputError("net has weights that no rule made; store all the patterns afresh")
     rows = checks.vectors("patterns", patterns, net.units)
     rows = states.check_two_valued(rows[None] if rows.ndim == 1 else rows, net.binary)
-    spins = jnp.concatenate([net.spins, states.to_spins(rows, net.binary)])
-    larger = Network(_store(spins, net.rule, None, False)[0], spins, net.rule, net.binary)
+    every = jnp.concatenate([net.spins / 2 + 0.5 if net.binary else net.spins, rows])
+    larger, load = _store(every, net.rule, None, net.binary)
+    states.warn_if_overfull(load, *every.shape)
     return larger.with_thresholds(net.thresholds) if net.thresholds_given else larger
 
 
 @jax.jit(static_argnums=3)
-def _store(patterns: Array, rule: Rule, count: Any, binary: bool) -> tuple[Weights, Array]:
+def _store(patterns: Array, rule: Rule, count: Any, binary: bool) -> tuple[Network, Any]:
     spins, units = states.to_spins(patterns, binary), patterns.shape[1]
     if count is not None:
         spins = jnp.where(jnp.arange(len(spins))[:, None] < count, spins, 0)
     weights = rule(spins)
-    if isinstance(weights, Weights):
-        return weights, spins
-    if jnp.shape(weights) != (units, units):
-        raise InputError(f"the rule must give a {units}x{units} matrix, not {jnp.shape(weights)}")
-    return matrix(weights), spins
+    if not isinstance(weights, Weights):
+        if (shape := jnp.shape(weights)) != (units, units):
+            raise InputError(f"the rule must give a {units}x{units} matrix, not {shape}")
+        weights = matrix(weights)
+    valid, load = ~jnp.isnan(patterns[-1, 0]) & spins[0].any(), None
+    weights = dataclasses.replace(weights, divisor=states.or_nan(weights.divisor, valid))
+    if 2 * len(spins) > units:
+        load = _load(weights, spins, getattr(rule, "func", None) is projection)
+        valid &= load < 1
+    return Network(weights, spins, rule, binary, usable=valid), load
+
+
+def _load(weights: Weights, spins: Array, projected: bool) -> Array:
+    """1 if the patterns give no field to any unit that tells them apart.
+
+    Short of that, a projection's fields are 1 less its diagonal. Other rules lose their patterns
+    when they are overfull, which `stable` shows.
+    """
+    some, varies = spins[:_PROBES], (spins * spins[0] < 0).any(0)
+    sizes = jnp.abs(weights.inputs(some) + weights.bias)
+    empty = varies.any() & ((sizes <= weights.tie) | ~varies).all()
+    return jnp.where(
+        empty, 1, jnp.nan_to_num(1 - sizes.mean(where=varies & (some != 0))) * projected
+    )
