@@ -177,10 +177,11 @@ def _grow(
     steps: int, rate: Any, rehearse: bool,
 ) -> Growth:  # fmt: skip
     checks.within("rate", rate, 0, 1)
+    items = naming.table("the new concepts", items, check_memory(memory).features)
     new = naming.present("the new concepts", items)
     names = naming.distinct("the old and new concepts", [*check_memory(memory).names, *new])
     _check_room(len(new), len(names) - (parent is not None), memory.landscape.hidden)
-    said = [naming.features(each) for each in items.values()]
+    said = list(items.values())
     features = tuple(dict.fromkeys([*memory.features, *(f for each in said for f in each)]))
     has, mentioned = (
         naming.marks("feature", rows, features) for rows in (list(new.values()), said)

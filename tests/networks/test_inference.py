@@ -173,3 +173,17 @@ def test_only_role_specific_units_tell_who_plays_which_role(layout, differ):
 def test_bad_input_is_named(animals, call, message):
     with pytest.raises(InputError, match=message):
         call(animals)
+
+
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), (0.0, 1.0), ("no", "Yes")])
+def test_columns_of_0_and_1_are_no_and_yes(no, yes):
+    columns = {"hair": [yes, no, no], "eggs": [no, yes, yes], "legs": [4, 0, 1]}
+    frame = pd.DataFrame(columns, ["cat", "cod", "snail"])
+    for items in (frame, frame.to_dict("index")):
+        memory = inference.store(KEY, items, hidden=0)
+        assert memory.table()["features"] == ["hair, legs=4", "eggs, legs=0", "eggs, legs=1"]
+    assert memory.describe({"hair": no, "eggs": yes, "legs": 0}).tolist() == [-1, 1, 0, 1, 0]
+    rules = inference.rules(memory).table()
+    assert not any(
+        "=" in a and "=" in b for a, b in zip(rules["feature"], rules["other"], strict=True)
+    )

@@ -47,7 +47,8 @@ class Memory(Tabular):
         return {"item": list(self.names) * (len(features) // len(self.names)), "features": features}
 
     def _weights(self, descriptions: Sequence[Any]) -> np.ndarray:
-        said = [naming.features(each) for each in descriptions]
+        flags = set(self.features)
+        said = [naming.features(each, flags) for each in descriptions]
         if not all(said):
             raise InputError("a description must mention at least one feature")
         mentioned = naming.marks("feature", said, self.features)
@@ -81,7 +82,8 @@ def store(
     Args:
         key: Draws the hidden codes.
         items: A dict from each name to its features, as a list or as a dict such as
-            `{"flies": True, "legs": 2}`. Or a row of 0 and 1 for each item.
+            `{"flies": True, "legs": 2}`. Or a DataFrame, or a row of 0 and 1 for each item. A
+            key or column whose values are all 0 and 1, or "yes" and "no", is one feature.
         hidden: Units for micro-features that have no name; by default 8 for each item, and at
             least 256. With 0 only the features are left, and the memory confabulates freely.
         names: The names of the rows of an array; by default their numbers.
@@ -94,30 +96,35 @@ def store(
         bat   flies, fur
         hen   legs=2
     """
-    if isinstance(items, Mapping):
+    if isinstance(items, Mapping) or (hasattr(items, "columns") and names is features is None):
         if names is not None or features is not None:
             raise InputError("names and features label an array; a dict of items has its own")
-        said = [naming.features(each) for each in items.values()]
-        names, features = list(items), list(dict.fromkeys(f for each in said for f in each))
+        said = naming.table("items", items)
+        names, features = list(said), list(dict.fromkeys(f for row in said.values() for f in row))
         if not features:
             raise InputError("items must hold at least one item with a feature")
-        items = naming.marks("feature", list(naming.present("items", items).values()), features)
+        items = naming.marks("feature", list(naming.present("items", said).values()), features)
     rows, columns = states.check_patterns(items, "items").shape
     labels = _labels("names", names, rows), _labels("features", features, columns)
     return Memory(landscapes.store(key, items, hidden), *labels)
 
 
 def rules(memory: Memory, feature: str | None = None, *, count: int = 10) -> Rules:
-    """The strongest weights between features, or between one `feature` and the others."""
+    """The strongest weights between features, or between one `feature` and the others.
+
+    That one value of a key rules out its others, as "legs=2" does "legs=4", is left out.
+    """
     size = len(check_memory(memory).features)
     pairs = np.stack(np.triu_indices(size, 1), -1)
     if feature is not None:
         (place,) = naming.places("feature", [feature], memory.features)
         pairs = np.array([(place, other) for other in range(size) if other != place], int)
-    weight = -np.asarray(checks.concrete("memory", memory.landscape.penalties))[
-        tuple(pairs.reshape(-1, 2).T)
-    ]
-    strongest = np.argsort(-np.abs(weight), kind="stable")[: checks.count("count", count)]
+    first, second = pairs.reshape(-1, 2).T
+    weight = -np.asarray(checks.concrete("memory", memory.landscape.penalties))[first, second]
+    keys = np.array([name.rpartition("=")[0] for name in memory.features])
+    obvious = (keys[first] == keys[second]) & (keys[first] != "") & (weight < 0)
+    order = np.argsort(-np.abs(weight), kind="stable")
+    strongest = order[~obvious[order]][: checks.count("count", count)]
     return Rules(pairs.reshape(-1, 2)[strongest], weight[strongest], memory.features)
 
 

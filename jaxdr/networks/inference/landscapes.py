@@ -70,7 +70,7 @@ class Landscape:
     def margin(self, state: Array) -> Float[Array, "..."]:
         """The least rise in energy from flipping one unit. A state is stable if it is above 0."""
         slope = dot(state - self.mean, self.penalties)
-        return ((1 - 2 * state) * slope + jnp.diagonal(self.penalties) / 2).min(-1)
+        return ((1 - 2.0 * state) * slope + jnp.diagonal(self.penalties) / 2).min(-1)
 
     def inputs(self, description: Array) -> Float[Array, "... units"]:
         """What a description gives each unit."""
@@ -183,7 +183,7 @@ def _store(key: PRNGKeyArray, features: Array, hidden: int) -> Landscape:
     # Differences from one item span the same space as those from the mean, without rounding.
     span, h = basis(patterns - patterns[0]), jnp.arange(visible + hidden) >= visible
     penalties = jnp.eye(len(h)) - dot(span.T, span) + inhibition * jnp.outer(h, h)
-    return Landscape(penalties, mean, patterns, visible)
+    return Landscape(states.or_nan(penalties, ~jnp.isnan(features[0, 0])), mean, patterns, visible)
 
 
 @launch.compiled()
@@ -210,7 +210,7 @@ def _search(problems: tuple, key: PRNGKeyArray, landscape: Landscape, method: Se
     )
     item, apart = landscape.nearest(state)
     status = jnp.where(finite, status, int(Status.NON_FINITE))
-    return Found(state, item, finite & (apart == 0), fit, energy, status)
+    return Found(state, item, finite & (apart == 0) & ~jnp.isnan(energy), fit, energy, status)
 
 
 def _largest(descriptions: Array) -> Array:

@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxdr.core import checks
@@ -37,7 +38,7 @@ class Network(Tabular):
 
     wiring: Wiring
     prior: Float[Array, ""]
-    lineage: Bool[Array, "names names"] | None
+    lineage: Bool[Array | np.ndarray, "names names"] | None
     names: tuple[str, ...] = static()
     parts: tuple[str, ...] = static()
     taught: tuple[tuple[Fact, float], ...] = static(default=())
