@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
+from scipy.spatial import distance
 
 from jaxdr.core import checks, noise, printing
 from jaxdr.core.errors import InputError
@@ -69,15 +70,16 @@ def hold_out(key: Any, factors: Any, share: float = 0.25) -> np.ndarray:
 def similarity(codes: Any, factors: Any) -> float:
     """The rank correlation of how near two codes are with how many factors they share.
 
-    Only pairs of different combinations count, among the first 500 examples. Where all codes are
+    Only pairs of different combinations count, among up to 500 examples. Where all codes are
     equally far apart, as symbols are, it is 0.
     """
     codes = inputs.real("codes", codes, "examples", "units")
     table = inputs.numbered_factors(factors, len(codes))[0]
-    first, second = np.triu_indices(min(len(codes), 500), 1)
-    differing = (table[first] != table[second]).sum(1)
-    products = codes[:500] @ codes[:500].T
-    distances = products[first, first] + products[second, second] - 2 * products[first, second]
+    # A table is often sorted, and its first rows all of a kind.
+    some = np.random.default_rng(0).permutation(len(codes))[:500]
+    distances, differing = distance.pdist(codes[some]), distance.pdist(table[some], "hamming")
+    # Distances that are equal but for rounding must tie.
+    distances = (distances / (distances.max(initial=0) or 1)).round(6)
     distances, differing = distances[differing > 0], differing[differing > 0]
     if len(np.unique(distances)) < 2 or len(np.unique(differing)) < 2:
         return 0.0

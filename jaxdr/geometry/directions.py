@@ -7,6 +7,7 @@ References:
     generative adversarial networks.
 """
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,8 @@ class Analogies(NamedTuple):
 
     def solve(self, codes: Any) -> np.ndarray:
         """The mean of a - b over the pairs, plus c. The codes may have any shape."""
-        codes = np.asarray(checks.array("codes", codes), np.float32)
+        codes = np.asarray(checks.array("codes", codes))
+        codes = codes.astype(np.result_type(codes, np.float32))
         if len(codes) <= (last := max(part.max() for part in self[:4])):
             raise InputError(f"the analogies use example {last}, but there are {len(codes)} codes")
         return (codes[self.a] - codes[self.b]).mean(1) + codes[self.c]
@@ -71,12 +73,32 @@ def analogies(key: Any, factors: Any, held_out: Any, pairs: int = 1) -> Analogie
     return Analogies(*map(np.array, zip(*found, strict=True)))
 
 
-def retrieved(guesses: Any, examples: Any, factors: Any, targets: Any) -> np.ndarray:
-    """For each guess and factor, whether the nearest of all examples has the target's value."""
+def retrieved(guesses: Any, examples: Any, factors: Any, analogies: Any) -> np.ndarray:
+    """For each guess and factor, whether the nearest example has the target's value.
+
+    The analogy's own a, b and c are left out, as is usual: a - b + c is mostly nearest to one.
+
+    Args:
+        guesses: An answer to each analogy, of the shape of an example.
+        examples: All the codes, or all the images.
+        factors: A row of numbers or names for each example.
+        analogies: The `Analogies`. Given only their `target`, nothing can be left out.
+    """
+    guesses, examples = _rows("guesses", guesses), _rows("examples", examples)
     table = inputs.numbered_factors(factors, len(examples))[0]
-    rows = [np.reshape(x, (len(x), -1)) for x in (np.asarray(guesses), np.asarray(examples))]
-    checks.finite("guesses", checks.vectors("guesses", rows[0], rows[1].shape[1]))
-    return table[distance.cdist(*rows, "sqeuclidean").argmin(1)] == table[targets]
+    checks.vectors("guesses", guesses, examples.shape[1])
+    distances = distance.cdist(guesses, examples, "sqeuclidean")
+    if not isinstance(analogies, Analogies):
+        message = "pass the analogies in place of their target, so that a, b and c are left out"
+        warnings.warn(message, stacklevel=2)
+        return table[distances.argmin(1)] == table[analogies]
+    if len(guesses) != len(analogies.target):
+        raise InputError(f"there are {len(analogies.target)} analogies but {len(guesses)} guesses")
+    # Other examples of the same combinations are left out with them.
+    combination = combinations.numbers(table)
+    for given in np.column_stack(analogies[:3]).T:
+        distances[combination[given, None] == combination] = np.inf
+    return table[distances.argmin(1)] == table[analogies.target]
 
 
 def parallelism(codes: Any, factors: Any) -> np.ndarray:
@@ -89,7 +111,8 @@ def parallelism(codes: Any, factors: Any) -> np.ndarray:
     table, cosines = inputs.numbered_factors(factors, len(codes))[0], []
     for factor in range(table.shape[1]):
         known, total, count = _grid(table, factor, np.arange(len(table)))[1], 0.0, 0
-        for old, new in zip(*np.triu_indices(known.shape[1], 1), strict=True):
+        shared = (known >= 0).T.astype(float) @ (known >= 0)
+        for old, new in np.argwhere(np.triu(shared > 1, 1)):
             both = known[(known[:, old] >= 0) & (known[:, new] >= 0)]
             offsets = codes[both[:, new]] - codes[both[:, old]]
             offsets /= np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-300
@@ -102,14 +125,43 @@ def parallelism(codes: Any, factors: Any) -> np.ndarray:
 def explained(codes: Any, factors: Any) -> np.ndarray:
     """The share of each unit's variance that each factor explains: shape (units, factors).
 
-    A unit that stands for one factor alone has 1 there and 0 elsewhere.
+    A unit that stands for one factor alone has 1 there and 0 elsewhere. This is the adjusted R²,
+    so noise has about 0 however many values a factor takes. A factor is continuous, and is fitted
+    by a linear spline, if its numbers are not all whole or there are under four examples for each.
+    Where every example has a name of its own, the share is NaN.
     """
     codes = inputs.real("codes", codes, "examples", "units")
-    codes, shares = codes - codes.mean(0), []
-    for column in inputs.numbered_factors(factors, len(codes))[0].T:
-        members = column == np.arange(column.max() + 1)[:, None]
-        shares.append(((members @ codes) ** 2 / members.sum(1, keepdims=True)).sum(0))
-    return np.transpose(shares / ((codes**2).sum(0) + 1e-300))
+    # Without the first step, rounding would leave a constant unit some variance.
+    codes = codes - codes[0] - (codes - codes[0]).mean(0)
+    table, values = inputs.numbered_factors(factors, len(codes))
+    total, shares = (codes**2).sum(0), []
+    for column, levels in zip(table.T, values, strict=True):
+        fitted, freedom = _fitted(codes, column, levels)
+        left = ((codes - fitted) ** 2).sum(0) * (len(codes) - 1) / (len(codes) - freedom or np.nan)
+        shares.append(np.maximum(total - left, 0) / np.where(total > 0, total, 1))
+    return np.transpose(shares)
+
+
+def _fitted(codes: np.ndarray, column: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, int]:
+    """What one factor predicts of the codes, and the parameters that this takes."""
+    knots = min(len(levels), max(round(len(codes) ** (1 / 3)), 4))
+    try:
+        numbers = levels.astype(float)
+        continuous = (numbers % 1).any() or 4 * len(levels) > len(codes)
+    except (ValueError, TypeError):
+        continuous = False
+    if continuous and knots < len(levels):
+        places = np.quantile(numbers, np.linspace(0, 1, knots))
+        basis = np.transpose([np.interp(numbers[column], places, row) for row in np.eye(knots)])
+        return basis @ np.linalg.lstsq(basis, codes)[0], knots
+    sums = np.zeros((len(levels), codes.shape[1]))
+    np.add.at(sums, column, codes)
+    return (sums / np.bincount(column)[:, None])[column], len(levels)
+
+
+def _rows(name: str, values: Any) -> np.ndarray:
+    values = checks.array(name, values)
+    return inputs.real(name, values.reshape(*values.shape[:1], -1), "examples", "units")
 
 
 def _grid(table: np.ndarray, factor: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

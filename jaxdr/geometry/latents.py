@@ -44,7 +44,7 @@ class Autoencoder:
 
     def encode(self, images: Any) -> Float[Array, "... units"]:
         """The likeliest code of each image."""
-        images = checks.array("images", images)
+        images = _shades(checks.array("images", images), 1)
         if images.shape[-len(self.shape) :] != self.shape:
             raise InputError(f"images must end in the shape {self.shape}, not {images.shape}")
         return _encode(self, images)
@@ -87,8 +87,7 @@ def learn(
     if images.ndim < 2 or not images.size:
         raise InputError(f"images must have shape (images, ...), not {images.shape}")
     checks.finite("images", images)
-    if checks.is_concrete(images) and not 0 <= images.min() <= images.max() <= 1:
-        raise InputError(f"images must be from 0 to 1, not from {images.min()} to {images.max()}")
+    images = _shades(images, 0)
     checks.within("beta", beta, 0, 1e6)
     checks.within("rate", rate, 0, 1)
     units, rows = checks.count("units", units), jnp.asarray(images, "f").reshape(len(images), -1)
@@ -106,6 +105,18 @@ def learn(
         optimizer=train.annealed_adam(rate, checks.count("epochs", epochs) * batches),
         epochs=epochs, batch_size=math.ceil(len(rows) / batches),
     )  # fmt: skip
+
+
+def _shades(images: Any, noise: float) -> Any:
+    """Accept values from 0 to 1, or by `noise` beyond."""
+    if checks.is_concrete(images) and images.size:
+        least, most = float(images.min()), float(images.max())
+        if least < -noise or most > 1 + noise:
+            raise InputError(
+                f"images must be from 0 to 1, not from {least:g} to {most:g}; "
+                f"pass np.interp(images, [{least!r}, {most!r}], [0, 1])"
+            )
+    return images
 
 
 @jax.jit

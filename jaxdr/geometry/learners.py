@@ -65,7 +65,7 @@ class Fitted:
     task: Task
     values: list[np.ndarray]
     centre: np.ndarray
-    scale: float
+    scale: np.ndarray
 
     @property
     def parameters(self) -> int:
@@ -101,7 +101,7 @@ def fit(key: Any, learner: Any, points: Any, factors: Any, budget: int) -> Fitte
     checks.count("the number of examples", len(points), least=4)
     table, values = inputs.numbered_factors(factors, len(points))
     sizes = [len(names) for names in values]
-    centre, scale = points.mean(0), float(points.var(0).mean() ** 0.5) or 1.0
+    centre, scale = inputs.standard(points)
     task = Task(
         (points - centre) / scale, table, np.repeat(np.eye(len(sizes), dtype=bool), sizes, 1)
     )

@@ -72,14 +72,14 @@ def fit_thresholds(
     points, labels = _examples(points, labels)
     weights = jnp.ones(len(points)) if weights is None else weights
     weights = checks.vectors("weights", weights, len(points))
-    centre, scale = points.mean(0), jnp.sqrt(points.var(0).mean()) + 1e-30
+    centre, scale = inputs.standard(points)
     hidden, (readout, offset) = rectifiers.random(key, [points.shape[1], units, 1], bias=1.0).layers
     w, b, readout, offset = train.fit(
         key, ThresholdNetwork(*hidden, readout[0], offset[0]), jax.tree_util.Partial(_loss, epochs),
         ((points - centre) / scale, 2.0 * labels - 1, weights),
         optimizer=train.annealed_adam(0.1, epochs), epochs=epochs, carry=jnp.float32(0),
     ).model  # fmt: skip
-    return ThresholdNetwork(w / scale, b - (w * centre).sum(1) / scale, readout, offset)
+    return ThresholdNetwork(w / scale, b - (w * (centre / scale)).sum(1), readout, offset)
 
 
 def _output(network: ThresholdNetwork, points: Any, unit: Any) -> Array:

@@ -93,8 +93,9 @@ def test_analogies_are_exact_in_an_additive_code(pairs):
     draw = np.random.default_rng(0)
     codes = sum(draw.normal(size=(4, 6))[column] for column in GRID.T)
     np.testing.assert_allclose(found.solve(codes), codes[found.target], atol=1e-5)
-    assert directions.retrieved(found.solve(codes), codes, GRID, found.target).all()
-    assert not directions.retrieved(codes[found.c], codes, GRID, found.target).all(1).any()
+    assert directions.retrieved(found.solve(codes), codes, GRID, found).all()
+    with pytest.warns(UserWarning, match="pass the analogies"):
+        assert not directions.retrieved(codes[found.c], codes, GRID, found.target).all(1).any()
     np.testing.assert_allclose(directions.parallelism(codes, GRID), 1)
     np.testing.assert_allclose(directions.parallelism(np.eye(24), GRID), 0, atol=1e-12)
 

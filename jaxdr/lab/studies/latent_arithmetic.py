@@ -153,7 +153,7 @@ def trial(
     pairs: Count = _PAIRS,
     held_out: Annotated[float, pydantic.Field(gt=0, lt=1)] = _HELD_OUT,
 ) -> dict[str, Any]:
-    """An analogy is `exact` if, of all the images, the target is nearest to the decoded answer.
+    """An analogy is `exact` if, of all the images but its inputs, the target is nearest the answer.
 
     `error` is the answer's squared error over that of the image c, left as it is. `best_unit` is
     the largest share of a unit's variance that a factor explains, and `best_turned_unit` the same
@@ -168,7 +168,7 @@ def trial(
     )
     codes, truth = np.asarray(encode(copies[0])), _rows(copies[0])
     answers = _rows(np.asarray(decode(analogies.solve(codes)))).clip(0, 1)
-    exact = np.all(directions.retrieved(answers, truth, factors, analogies.target), axis=1)
+    exact = np.all(directions.retrieved(answers, truth, factors, analogies), axis=1)
     errors = [((x - truth[analogies.target]) ** 2).mean() for x in (answers, truth[analogies.c])]
     changed = analogies.factor == np.arange(factors.shape[1])[:, None]
     turn = stats.ortho_group.rvs(min(codes.shape[1], 512), random_state=noise.generator(key))
