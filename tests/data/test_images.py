@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jaxdr.core.errors import InputError
+from jaxdr import InputError, InputWarning
 from jaxdr.data import images
 
 GREY = np.array([[0, 51, 102], [153, 204, 255]], np.uint8)
