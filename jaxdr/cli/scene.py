@@ -1,8 +1,9 @@
 """The `scene` command."""
 
+import contextlib
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -14,11 +15,14 @@ from jaxdr.data.outputs import Outputs
 if TYPE_CHECKING:
     import numpy as np
 
+    from jaxdr.cli.lettering import Shape
+
 app = typer.Typer()
 
 # A background may be this far from black or from white.
 OFF_BLACK = 0.3
-POOR_FIT = 0.2
+# Shares left unexplained: above the first other sizes are tried, above the second the user is told.
+CLOSE_FIT, POOR_FIT = 0.05, 0.2
 _FORMATS = {".png": "png", ".pdf": "pdf", ".svg": "svg"}
 
 
@@ -31,8 +35,10 @@ def scene(
     letters: Annotated[str, typer.Option(help="The characters to look for.")] = (
         "abcdefghijklmnopqrstuvwxyz"
     ),
-    font: Annotated[str, typer.Option(help="DejaVu sans, sans-bold, serif or mono.")] = "sans",
-    font_size: Annotated[int, typer.Option(min=4, max=512, help="In pixels.")] = 26,
+    font: Annotated[
+        str | None, typer.Option(help="DejaVu sans, sans-bold, serif or mono; by default any.")
+    ] = None,
+    font_size: Annotated[int, typer.Option(min=4, max=512, help="In pixels, at scale 1.")] = 26,
     colour: Annotated[
         list[str] | None,
         typer.Option(help="A colour to look for, as a name or #rrggbb; repeat it. By default 7."),
@@ -41,8 +47,9 @@ def scene(
         float, typer.Option(min=0, max=180, help="Degrees by which objects may be turned.")
     ] = 0,
     max_scale: Annotated[
-        float, typer.Option(min=1, max=2, help="Factor by which they may be larger or smaller.")
-    ] = 1,
+        float | None,
+        typer.Option(min=1, max=2, help="Factor by which their size may differ; by default any."),
+    ] = None,
     max_objects: Annotated[int, typer.Option(min=1, max=256, help="Most objects to find.")] = 16,
     dim: Annotated[
         int | None, typer.Option(min=1, help="By default 20,000 for every 56 x 56 pixels.")
@@ -59,7 +66,8 @@ def scene(
     """Find the objects in an image, and print them as CSV."""
     import jax
 
-    from jaxdr.data import glyphs, images
+    from jaxdr.cli import lettering
+    from jaxdr.data import images
     from jaxdr.resonator import scenes
 
     kind = plot and choose("ending of --plot", plot.suffix, _FORMATS)
@@ -73,33 +81,70 @@ def scene(
         )
     light, on_white = _on_black(picture, image)
     palette = _palette(colour, on_white)
-    shapes = (
-        _read_templates(templates)
-        if templates
-        else dict(zip(letters, glyphs.letters(letters, font_size, font), strict=True))
-    )
+    first = [(font or "sans", font_size)]
+    shapes = _read_templates(templates) if templates else lettering.shapes(letters, first)
 
     cache_programs()
     code_key, search_key = jax.random.split(jax.random.key(seed))
-    model = scenes.model(
-        code_key, shapes, shape=light.shape[:2], dim=dim, colours=[*palette.values()],
-        max_angle=max_angle, max_scale=max_scale,
-    )  # fmt: skip
-    solve: Any = scenes.trace if plot else scenes.factorize
-    vector = scenes.encode(model, light)
-    result = solve(search_key, model, vector, method=method, max_objects=max_objects)
+
+    def search(shapes: list["Shape"], max_scale: float) -> _Attempt:
+        inks = {x.name: x.ink for x in shapes} if templates else [x.ink for x in shapes]
+        model = scenes.model(
+            code_key, inks, shape=light.shape[:2], dim=dim, colours=[*palette.values()],
+            max_angle=max_angle, max_scale=max_scale,
+        )  # fmt: skip
+        solve: Any = scenes.trace if plot else scenes.factorize
+        vector = scenes.encode(model, light)
+        path = solve(search_key, model, vector, method=method, max_objects=max_objects)
+        return _Attempt(path.result if plot else path, path, shapes)
+
+    attempts = [search(shapes, max_scale or 1)]
+    scalable = isinstance(choose("method", method, scenes.METHODS), scenes.Resonator)
+    if scalable and max_scale is None and attempts[0].scene.unexplained > CLOSE_FIT:
+        with contextlib.suppress(InputError):  # Grown templates may be too many, or too large.
+            if templates:
+                attempts.append(search(shapes, 2))
+            else:
+                rough = lettering.rough(letters, font, font_size, light)
+                attempts.append(search(lettering.shapes(letters, rough), 2))
+                if found := attempts[1].found():
+                    near = lettering.near(letters, found, light)
+                    attempts.append(search(lettering.shapes(letters, near), 1))
+    best = max(attempts, key=_Attempt.merit)
     if plot:
         from jaxdr.plot.scenes import overview
 
         drawing = io.BytesIO()
-        overview(picture, result, [*shapes], [*palette]).savefig(drawing, format=kind, dpi=150)
+        figure = overview(picture, best.path, [x.name for x in best.shapes], [*palette])
+        figure.savefig(drawing, format=kind, dpi=150)
         outputs.write(plot, drawing.getvalue())
-        result = result.result
-    _report(result, [*shapes], [*palette])
+    _report(best, font_size, [*palette])
 
 
-def _report(result: Any, templates: list[str], colours: list[str]) -> None:
-    fields = (field.tolist()[: int(result.count)] for field in result.objects[:-1])
+class _Attempt(NamedTuple):
+    """What one search found among some templates."""
+
+    scene: Any
+    path: Any
+    shapes: list["Shape"]
+
+    def found(self) -> list[tuple["Shape", float]]:
+        """The template and the scale of each object."""
+        objects = self.scene.objects
+        pairs = zip(objects.template.tolist(), objects.scale.tolist(), strict=True)
+        return [(self.shapes[i], scale) for i, scale in pairs][: int(self.scene.count)]
+
+    def merit(self) -> float:
+        """The share explained, less a little for each object and for a wider choice."""
+        explained = 1 - float(self.scene.unexplained)
+        return explained * 0.97 ** int(self.scene.count) / len(self.shapes) ** 0.005
+
+
+def _report(attempt: _Attempt, font_size: int, colours: list[str]) -> None:
+    result, templates = attempt.scene, [shape.name for shape in attempt.shapes]
+    scales = [scale * (shape.size or font_size) / font_size for shape, scale in attempt.found()]
+    objects = result.objects._make(field.tolist()[: len(scales)] for field in result.objects)
+    fields = objects._replace(scale=scales)[:-1]
     print_csv(
         ["object", "template", "colour", "x", "y", "angle", "scale", "brightness"],
         (
@@ -112,7 +157,7 @@ def _report(result: Any, templates: list[str], colours: list[str]) -> None:
     elif result.unexplained > POOR_FIT:
         typer.echo(
             f"jaxdr: these objects leave {float(result.unexplained):.0%} of the image unexplained; "
-            "unless it is noisy, check the templates, their size, --max-angle and --max-scale",
+            "unless it is noisy, check --letters or --templates, --colour and --max-angle",
             err=True,
         )
 
@@ -150,10 +195,11 @@ def _palette(names: list[str] | None, on_white: bool) -> dict[str, Any]:
     return {name: 1 - rgb if on_white else rgb for name, rgb in (given or colours).items()}
 
 
-def _read_templates(folder: Path) -> dict[str, "np.ndarray"]:
+def _read_templates(folder: Path) -> list["Shape"]:
     """The ink of each image in a folder: how far it is from the background of them all."""
     import numpy as np
 
+    from jaxdr.cli.lettering import Shape
     from jaxdr.data import images
     from jaxdr.resonator.scenes import MAX_SIDE, MAX_TEMPLATES
 
@@ -171,4 +217,4 @@ def _read_templates(folder: Path) -> dict[str, "np.ndarray"]:
     inks = [np.abs(p - np.median(np.concatenate(edges), 0)).max(-1) for p in pictures]
     stems = [path.stem for path in paths]
     names = stems if len(set(stems)) == len(stems) else [path.name for path in paths]
-    return {name: ink / max(ink.max(), 1e-9) for name, ink in zip(names, inks, strict=True)}
+    return [Shape(name, ink / max(ink.max(), 1e-9)) for name, ink in zip(names, inks, strict=True)]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 from scipy import ndimage
+from sklearn.datasets import load_sample_images
 
 from jaxdr import Status, plot
 from jaxdr.core.errors import InputError
@@ -111,6 +112,27 @@ def test_noisy_scenes_and_too_many_objects(key, model):
     found = scenes.factorize(key, model, scenes.encode(model, images))
     assert scenes.recovered(model, truth, found.objects)[1:].mean() > 0.94
     assert np.flatnonzero(found.status == Status.LIMIT).tolist() == [0]
+
+
+def test_images_without_letters_hold_no_objects(key, model):
+    rng, shape = np.random.default_rng(0), (56, 56, 3)
+    photographs = [
+        image[:400:step, :400:step][:56, :56] / 255
+        for image in load_sample_images().images
+        for step in (1, 2, 4, 7)
+    ]
+    blurred = ndimage.gaussian_filter(rng.normal(0, 3, shape), (2, 2, 0))
+    others = [0, 0.5, 1, rng.random(shape), rng.random((56, 56, 1)) < 0.3, blurred]
+    others += [np.linspace(0, 1, 56)[:, None], np.arange(56)[:, None] // 3 % 2]
+    truth = scenes.random_objects(key, model, (8, 3))
+    letters = draw(truth)
+    # Letters are still found on a grey background, and in noise that a file has clipped.
+    letters[:4] += 0.3
+    letters[4:] = (letters[4:] + rng.normal(0, 0.4, (4, *shape))).clip(0, 1)
+    images = [*photographs, *(np.broadcast_to(x, shape) for x in others), *letters]
+    found = scenes.factorize(key, model, scenes.encode(model, images))
+    assert found.count.tolist() == [0] * 16 + [3] * 8
+    assert scenes.recovered(model, truth, jax.tree.map(lambda x: x[16:], found.objects)).all()
 
 
 def test_the_hierarchical_resonator_finds_what_pillow_turned_and_scaled(key):
@@ -228,9 +250,25 @@ def test_command_reads_letters_on_black_and_on_white(cli, tmp_path):
     Image.fromarray(np.uint8(255 * (np.random.default_rng(0).random((56, 56)) > 0.9))).save(
         "dots.png"
     )
-    status, out, err = cli("scene", "dots.png", "--plot", "way.png")
+    status, out, err = cli("scene", "dots.png", "--plot", "way.png", "--max-scale", 1)
     assert (status, table(out)) == (0, [])
     assert "100% of the image unexplained" in err
+
+
+def test_command_finds_letters_of_other_sizes_and_weights(cli):
+    image = Image.new("RGB", (56, 56))
+    for letter, colour, place, font in (
+        ("a", "red", (12, 12), glyphs.font("sans", 29)),
+        ("g", "cyan", (40, 16), glyphs.font("sans", 36)),
+        ("e", "white", (18, 38), glyphs.font("sans-bold", 31)),
+    ):
+        ImageDraw.Draw(image).text(place, letter, colour, font, anchor="mm")
+    image.save("sizes.png")
+    status, out, err = cli("scene", "sizes.png")
+    assert (status, err) == (0, "")
+    assert table(out) == [("a", "red", 12, 12), ("e", "white", 18, 38), ("g", "cyan", 40, 16)]
+    sizes = sorted(26 * float(row["scale"]) for row in csv.DictReader(io.StringIO(out)))
+    np.testing.assert_allclose(sizes, [29, 31, 36], atol=1.1)
 
 
 def test_command_takes_the_users_templates_and_colours(cli, tmp_path):

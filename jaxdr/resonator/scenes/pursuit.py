@@ -4,6 +4,8 @@ A step visits one place in the list of objects. It takes that object out, search
 leave unexplained, and keeps the best of the old object, a new one and none. Rounds over the list
 first add objects, then put right those that were fitted before their neighbours were known. A round
 ends by trying one object in place of several that overlap: an m, say, for two n's.
+
+If what is left in the end is not white noise, the rounds go on, at the prices of `clutter`.
 """
 
 from typing import NamedTuple
@@ -13,13 +15,16 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from jaxdr.core import driver, noise
-from jaxdr.resonator.scenes import coding, fitting, poses
+from jaxdr.resonator.scenes import clutter, coding, fitting, poses
+from jaxdr.resonator.scenes.clutter import Clutter
 from jaxdr.resonator.scenes.fitting import Fit, Planes
 from jaxdr.resonator.scenes.search import Propose, Similarities
 from jaxdr.resonator.scenes.world import Model
 
 # Objects whose light has a larger cosine than this may be parts of one.
 _TOUCHING = 0.1
+# After this many steps for each place, clutter is sought even if objects are still changing.
+_UNSETTLED = 4
 
 
 class Criteria(NamedTuple):
@@ -41,7 +46,7 @@ class State(NamedTuple):
 
     Attributes:
         measured: The image as far as its vector holds it.
-        image: The same, completed by what the objects predict.
+        image: The same, completed by what the objects predict, and less its background.
         seed: The seed of the searches.
         fits: The list of objects, with empty places.
         inks: Each object's template in its pose.
@@ -49,6 +54,7 @@ class State(NamedTuple):
         partners: The objects to merge with that one: all that overlap it, or the closest.
         calm: Visits since the last change.
         ways: If recorded, the similarities of the search that found each object.
+        clutter: What is left beside the objects, once they have settled.
     """
 
     measured: Planes
@@ -60,6 +66,7 @@ class State(NamedTuple):
     partners: Bool[Array, " places"]
     calm: Int[Array, ""]
     ways: Similarities
+    clutter: Clutter
 
 
 def light(
@@ -87,7 +94,9 @@ def dynamics(model: Model, propose: Propose, criteria: Criteria, places: int) ->
         sizes = jax.eval_shape(propose, image, seed)[1]
         ways = {name: jnp.zeros((places, *s.shape[1:]), s.dtype) for name, s in sizes.items()}
         fits = Fit(0 * numbers, 0 * numbers, pose, brightness)
-        state = State(image, image, seed, fits, inks, zero, numbers < 0, zero, ways)
+        state = State(
+            image, image, seed, fits, inks, zero, numbers < 0, zero, ways, clutter.none(image)
+        )
         return state, driver.status_of(energy < nothing, non_finite=~jnp.isfinite(energy))
 
     def step(state: State, count: Array) -> tuple[State, Array]:
@@ -98,12 +107,31 @@ def dynamics(model: Model, propose: Propose, criteria: Criteria, places: int) ->
         proposals, ways = propose(image - jnp.clip(others, 0, 1), noise.fold(state.seed, count))
         new, ink, after, source = _best_fit(model, image, others, old.pose, proposals)
 
-        before = fitting.error(image, light(model, state.fits, state.inks))
+        drawn = light(model, state.fits, state.inks)
+        before = fitting.error(image, drawn)
         price = jnp.maximum(nothing, criteria.surprise * jnp.minimum(before, after) / image.size)
+        bare, olds = fitting.error(image, others), taken & (state.fits.brightness > 0)
+
+        def prices_in_clutter() -> Array:
+            colours = [fit.brightness * model.colours[fit.colour] for fit in (old, new)]
+            lights = drawn, others + colours[1][:, None, None] * ink
+            residuals = [image - jnp.clip(x, 0, 1) for x in lights]
+            own = (
+                clutter.price(state.clutter, *each, criteria.surprise)
+                for each in zip((state.inks[place], ink), colours, residuals, strict=True)
+            )
+            involved = jnp.maximum(ink, (olds[:, None, None] * state.inks).max(0))
+            further = jnp.minimum(*(clutter.misfit(state.clutter, involved, x) for x in residuals))
+            return jnp.maximum(price, jnp.stack([*own, further]))
+
         # Every object costs its price, so it has to earn its place.
-        keep = before + price * (taken & (state.fits.brightness > 0)).sum()
-        replace = jnp.where(new.brightness >= criteria.min_brightness, after + price, jnp.inf)
-        clear = jnp.where(old.brightness > 0, fitting.error(image, others), keep)
+        old_price, new_price, price = jax.lax.cond(
+            state.clutter.seen, prices_in_clutter, lambda: jnp.full(3, price)
+        )
+        keep = before + price * olds.sum()
+        earns = (new.brightness >= criteria.min_brightness) & (bare - after > new_price)
+        replace = jnp.where(earns, after + price, jnp.inf)
+        clear = jnp.where(old.brightness > 0, bare + price - old_price, keep)
         saving = keep - jnp.minimum(replace, clear)
         moved, nudge = saving > 0, (old.brightness > 0) & ~merging & (replace < clear)
         changed = saving > jnp.where(nudge, price / 2, 0)
@@ -118,8 +146,8 @@ def dynamics(model: Model, propose: Propose, criteria: Criteria, places: int) ->
 
     def move_on(state: State, count: Array) -> tuple[State, Array]:
         drawn = jnp.clip(light(model, state.fits, state.inks), 0, 1)
-        image = state.measured + coding.unmeasured(model, drawn)
-        explained = fitting.error(image, drawn) < nothing
+        whole = state.measured + coding.unmeasured(model, drawn + state.clutter.background)
+        explained = (fitting.error(whole, drawn) < nothing) & ~state.clutter.seen
         present, cosines = state.fits.brightness > 0, _cosines(model, state.fits, state.inks)
         refits = (present & (criteria.patience > 0)) | (~present & (numbers == present.argmin()))
         merges = (cosines.max(1) > _TOUCHING) & (criteria.patience > 0)
@@ -129,8 +157,19 @@ def dynamics(model: Model, propose: Propose, criteria: Criteria, places: int) ->
         near, coin = cosines[visit % places], noise.fold(~state.seed, count) & 1
         partners = near >= jnp.where(coin, near.max(), _TOUCHING)
         rounds = jnp.where(explained, 1, jnp.maximum(criteria.patience, 1))
-        state = state._replace(image=image, visit=visit, partners=partners)
-        return state, driver.status_of(state.calm >= rounds * due.sum())
+        settled = state.calm >= rounds * due.sum()
+
+        seen, late = state.clutter.seen, count >= _UNSETTLED * places
+        doubted = (settled | late) & ~explained & (criteria.patience > 0) & present.any()
+        rest = jax.lax.cond(
+            seen | doubted,
+            lambda: clutter.measure(whole, whole - drawn, criteria.surprise * present.sum(), seen),
+            lambda: state.clutter,
+        )
+        anew = rest.seen & ~seen
+        state = state._replace(image=whole - rest.background, visit=visit, partners=partners)
+        state = state._replace(clutter=rest, calm=jnp.where(anew, 0, state.calm))
+        return state, driver.status_of(settled & ~anew)
 
     return driver.Dynamics(init, step)
 

@@ -20,6 +20,8 @@ from jaxdr.resonator.scenes.world import Model
 
 MAX_OBJECTS = 256
 _ROUNDS = 8
+# An object is judged by what is left around it, so its neighbours are sought too, asked for or not.
+_FEWEST_PLACES = 16
 # A scene with less than this share unexplained lacks no object.
 _WHOLE = 0.01
 
@@ -142,12 +144,12 @@ def _solve(
     batch, problems = batches.numbered(vectors)
     paths = launch.over_cores(
         _factorize, problems, checks.key(key), model, criteria, least=1, method=method,
-        places=checks.count("max_objects", max_objects, most=MAX_OBJECTS), record=record,
+        wanted=checks.count("max_objects", max_objects, most=MAX_OBJECTS), record=record,
     )  # fmt: skip
     return batches.shaped(paths, batch)
 
 
-@launch.compiled("method", "places", "record")
+@launch.compiled("method", "wanted", "record")
 def _factorize(
     problems: tuple[Array, Array],
     key: PRNGKeyArray,
@@ -155,20 +157,23 @@ def _factorize(
     criteria: pursuit.Criteria,
     *,
     method: Search,
-    places: int,
+    wanted: int,
     record: bool,
 ) -> tuple[Scene, Similarities]:
-    vectors, numbers = problems
+    (vectors, numbers), places = problems, max(wanted, _FEWEST_PLACES)
     search = pursuit.dynamics(model, method.proposer(model, record), criteria, places)
     most_steps = (_ROUNDS + criteria.patience) * 2 * places
 
     def one(problem: tuple[Array, Array]) -> tuple[Scene, Similarities]:
         state, steps, status = driver.run(search, problem, most_steps)
-        left = fitting.error(state.image, pursuit.light(model, state.fits, state.inks))
-        left /= jnp.maximum((state.image**2).sum(), 1e-30)
+        image = state.image + state.clutter.background
+        beyond = jnp.cumsum(state.fits.brightness > 0) > wanted
+        left = fitting.error(image, pursuit.light(model, state.fits, state.inks, beyond))
+        left /= jnp.maximum((image**2).sum(), 1e-30)
         crowded = (state.fits.brightness > 0).all() & (left > _WHOLE)
         fits = fitting.join_twins(model, state.fits, state.inks)
-        order = jnp.argsort(fits.brightness == 0, stable=True)
+        crowded |= (fits.brightness > 0).sum() > wanted
+        order = jnp.argsort(fits.brightness == 0, stable=True)[:wanted]
         fits, ways = jax.tree.map(lambda x: x[order], (fits, state.ways))
         x, y, angle, log_scale = fits.pose.T
         present = fits.brightness > 0
