@@ -23,6 +23,7 @@ def correlation(inputs: Patterns, targets: Patterns) -> Map:
     return dot(targets.T, _reciprocal(inputs))
 
 
+@jax.jit
 def pseudo_inverse(inputs: Patterns, targets: Patterns) -> Map:
     """W = Y X⁺: exact for linearly independent inputs, and the least-squares fit otherwise.
 
@@ -236,6 +237,7 @@ def _length(x: Array, axis: int = -1) -> Array:
     return largest * jnp.sqrt(jnp.maximum(jnp.square(x / largest).sum(axis, keepdims=True), 1))
 
 
+@jax.jit
 def _reciprocal(x: Array) -> Array:
     """The vector along x whose product with it is 1."""
     # XLA would merge the two divisions into one by the square.

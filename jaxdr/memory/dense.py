@@ -98,8 +98,9 @@ class Softmax(_Patterns):
         if not self.euclidean:
             return dot(state, self.patterns.T), state
         # Distances are the same from any origin, and lose the fewest digits from the middle.
-        # A mean would follow an outlier, so it is the pattern of median length.
-        middle = self.patterns[jnp.argsort((self.patterns**2).sum(-1))[len(self.patterns) // 2]]
+        # A mean would follow an outlier, so it is the pattern of median length among a few.
+        few = self.patterns[:: len(self.patterns) // 16 + 1]
+        middle = few[jnp.argsort((few**2).sum(-1))[len(few) // 2]]
         rows, state = self.patterns - middle, state - middle
         return dot(state, rows.T) - (rows * rows).sum(-1) / 2, state
 

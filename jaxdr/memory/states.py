@@ -89,9 +89,10 @@ def flip(key: PRNGKeyArray, patterns: Array, share: Any, *, binary: bool = False
     if patterns.dtype.kind == "u" and not binary:
         raise InputError(f"patterns are unsigned; pass binary=True, or {_TO_SIGNS}")
     valid = _two_valued("patterns", patterns, binary)
-    # Integers have no NaN, and stay integers: in their place every unit is unknown.
-    lost = jnp.nan if patterns.dtype.kind == "f" else np.zeros((), patterns.dtype)
-    patterns = patterns if valid is True else jnp.where(valid, patterns, lost)
+    # Integers have no NaN, so they get a value that no unit has.
+    lost = jnp.nan if patterns.dtype.kind == "f" else -int(binary)
+    if valid is not True and patterns.dtype.kind != "u":
+        patterns = jnp.where(valid, patterns, lost)
     return _flip(checks.key(key), patterns, share, binary)
 
 
@@ -190,6 +191,7 @@ def or_nan(values: Any, valid: Any) -> Any:
     return values if checks.holds(valid) else jnp.where(valid, values, jnp.nan)
 
 
+@jax.jit
 def load_of(projection: Array, patterns: Array) -> Array:
     """How near a projection is to the identity: its mean diagonal, over the units that vary."""
     return jnp.mean(jnp.diagonal(projection), where=(patterns != patterns[0]).any(0))
@@ -220,16 +222,13 @@ def _two_valued(name: str, values: Any, binary: bool) -> Any:
             return True
         raise InputError(f"{name} are boolean, not -1 and +1; {of_bits}")
     read = np.asarray(values) if checks.is_concrete(values) else values
-    valid = (
-        (read == np.float32(low) if read.dtype.kind == "u" else read == low) | (read == 1)
-    ).all()
+    # Beside unsigned integers, a whole -1 would wrap.
+    valid = ((read == (float(low) if read.dtype.kind == "u" else low)) | (read == 1)).all()
     if not checks.is_concrete(valid):
         return valid
     if not valid:
-        bits = np.isin(read, (0, 1)).all()
-        checks.two_valued(
-            name, read, low, 1, of_bits if bits else f"pass {_cut(read.min(), read.max(), low)}"
-        )
+        cut = f"pass {_cut(read.min(), read.max(), low)}"
+        checks.two_valued(name, read, low, 1, of_bits if np.isin(read, (0, 1)).all() else cut)
     return True
 
 

@@ -40,7 +40,7 @@ def split(model: Any) -> tuple[PyTree, Rest | None]:
         graph, own, state = nnx.split(modules, nnx.Param, ...)
         leaves = [own.get(i, nnx.State({})) if i in modules else x for i, x in enumerate(leaves)]
         rest = Rest(state, graph, tree)
-    params = tree.unflatten(leaves)
+    params = jax.tree.unflatten(tree, leaves)
     kinds = [jnp.result_type(x) for x in jax.tree.leaves(params)]
     if not kinds or not all(jnp.issubdtype(kind, jnp.inexact) for kind in kinds):
         raise InputError(f"the model's parameters must be floats, not {[str(k) for k in kinds]}")
@@ -55,7 +55,7 @@ def merge(params: PyTree, rest: Rest | None) -> Any:
     from flax import nnx
 
     leaves = rest.tree.flatten_up_to(params)
-    own = nnx.State({i: x for i, x in enumerate(leaves) if isinstance(x, nnx.State)})
+    own: Any = nnx.State({i: x for i, x in enumerate(leaves) if isinstance(x, nnx.State)})
     modules = nnx.merge(rest.graph, own, rest.state, copy=True)
     return rest.tree.unflatten(modules.get(i, x) for i, x in enumerate(leaves))
 

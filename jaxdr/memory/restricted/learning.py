@@ -133,7 +133,9 @@ def _learn(
     if chains and len(patterns) <= 4 * model.weights.shape[1]:
         # A grey pattern stands for many states, and a repeated one is to be more likely.
         entropy = (entr(patterns) + entr(1 - patterns)).sum(-1)
-        offsets = entropy - jnp.log((patterns[:, None] == patterns).all(-1).sum(-1, jnp.float32))
+        products = dot(patterns, patterns.T)
+        same = jnp.diagonal(products)[:, None] + jnp.diagonal(products) - 2 * products < 0.5
+        offsets = entropy - jnp.log(same.sum(-1, jnp.float32))
     w, a, b = shifted(1, model.weights, model.visible_biases, model.hidden_biases)
     untrained = ~model.visible_biases.any()
     centred = w, jnp.where(untrained, logit(means), a), jnp.where(untrained, model.hidden_biases, b)
