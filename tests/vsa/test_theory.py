@@ -3,11 +3,24 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxdr import vsa
+from jaxdr import theory, vsa
 from jaxdr.lab.studies import bundle_capacity
 from jaxdr.theory import bundles
 
 rng = np.random.default_rng(0)
+
+
+def test_the_probability_that_no_item_beats_a_similarity():
+    assert theory.probability_below(0.2, 2025, 1e18) == pytest.approx(0.951, abs=5e-4)
+    # On a sphere in three dimensions the cosine is uniform.
+    cosines = np.array([-2, -1, -0.5, 0.3, 1, 2])
+    expected = np.clip((1 + cosines) / 2, 0, 1) ** 4
+    np.testing.assert_allclose(theory.probability_below(cosines, 3, 4), expected)
+    items = np.random.default_rng(1).normal(size=(4000, 30, 12))
+    below = ((items[..., 0] / np.linalg.norm(items, axis=-1)).max(1) < 0.6).mean()
+    assert below == pytest.approx(theory.probability_below(0.6, 12, 30), abs=4 * 0.5 / 4000**0.5)
+    with pytest.raises(ValueError, match="dim must be at least 2"):
+        theory.probability_below(0.2, 1)
 
 
 def test_known_values():
