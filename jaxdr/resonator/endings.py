@@ -48,9 +48,10 @@ def on_match(
     """End once the leading items bind to the query, and answer with the best that were seen.
 
     A guess beyond `chance` may still be owed to correlated items. Unless it is beyond those too,
-    the search goes on until `patience` sweeps have brought no better one.
+    the search goes on until `patience` sweeps have brought no better one. An exact match
+    ends it even where that is not beyond chance.
     """
-    certain = jnp.minimum(chance + _two_wrong(algebra, books), jnp.maximum(chance, EXACT))
+    certain = jnp.minimum(chance + _two_wrong(algebra, books), EXACT)
 
     def better(best: _Best, query: Any, indices: Each, sweep: Array) -> _Best:
         guess = [algebra.item(layer.book, i) for layer, i in zip(layers, indices, strict=True)]

@@ -21,8 +21,11 @@ from jaxdr.core.errors import InputError
 from jaxdr.core.status import Status
 from jaxdr.resonator import arguments
 from jaxdr.resonator.arguments import Codebooks
+from jaxdr.resonator.review import review
 from jaxdr.resonator.verdict import Factorization
+from jaxdr.vsa import alphabets
 from jaxdr.vsa.bsc import BSC
+from jaxdr.vsa.chance import Chance
 from jaxdr.vsa.map import MAP
 from jaxdr.vsa.space import Space, Vectors
 
@@ -72,8 +75,8 @@ def eliminate(
             f"elimination at dimension {space.dim:,} takes at most {max(most, 0):,} items in all, "
             f"not {sum(items):,}; use exact.search or factorize"
         )
-    chance = space.chance(math.prod(items), false_alarm)
-    return _batched(lambda rows: _eliminate(rows, books, chance, space=space), queries)
+    _, bar = arguments.limits(space, books, None, false_alarm)
+    return _batched(space, books, queries, bar, _eliminate, bar.level)
 
 
 def search(
@@ -115,22 +118,26 @@ def search(
             f"(at most {MAX_COMBINATIONS:,}, and fewer in long vectors); use factorize"
         )
     surprise = -math.log(miss / len(_PASSES)) if miss else math.inf
-    settings = checks.key(key), books, space.chance(math.prod(items), false_alarm), surprise
-    return _batched(
-        lambda rows: launch.over_cores(_search, rows, *settings, least=1, space=space), queries
-    )
+    _, bar = arguments.limits(space, books, None, false_alarm)
+    solve = functools.partial(launch.over_cores, _search, least=1)
+    return _batched(space, books, queries, bar, solve, checks.key(key), bar.level, surprise)
 
 
 def _checked(space: Space, codebooks: Any, queries: Any) -> tuple[Codebooks, Vectors]:
     books = arguments.codebooks(space, codebooks)
     if not isinstance(space, MAP | BSC):
         raise InputError(f"exact search needs MAP or BSC vectors, not {type(space).__name__}")
-    return books, space.check("queries", queries)
+    return books, alphabets.check(space, "queries", queries)
 
 
-def _batched(solve: Callable[[Vectors], Factorization], queries: Vectors) -> Factorization:
+def _batched(
+    space: Space, books: Codebooks, queries: Vectors, bar: Chance, solve: Callable, *settings: Any
+) -> Factorization:
     batch, (rows, _) = batches.numbered(queries)
-    return batches.shaped(solve(rows), batch)
+    result = solve(rows, books, *settings, space=space)
+    if bar.doubt is not None:
+        result = result._replace(found=result.found & review(space, books, rows, result, bar).found)
+    return batches.shaped(result, batch)
 
 
 def _verdict(
@@ -215,8 +222,8 @@ def _split(items: Sequence[int], dim: int) -> tuple[list[int], list[int]]:
 @launch.compiled("space")
 def _search(
     queries: Vectors,
-    key: PRNGKeyArray,
     books: Codebooks,
+    key: PRNGKeyArray,
     chance: Array,
     surprise: Array,
     *,

@@ -58,6 +58,7 @@ class SelfInhibition(Method):
     noise: float = 0.1
     groups: int | None = dataclasses.field(default=None, metadata={"static": True})
 
+    checked: ClassVar[bool] = True
     lanes: ClassVar[int] = 8
     ranges: ClassVar = {
         "window": (0.01, 8),

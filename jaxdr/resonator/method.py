@@ -58,12 +58,14 @@ class Method(abc.ABC):
     Attributes:
         searches: True if the network never comes to rest, and ends once its best guess binds to
             the query. False if it ends at a fixed point or in a cycle.
+        checked: Whether a final check improves the network's guess. A published method has none.
         lanes: Queries that one CPU core advances together.
         ranges: The least and the greatest value of each setting.
         synchronous: Whether all factors are updated from the estimates of the last sweep.
     """
 
     searches: ClassVar[bool] = True
+    checked: ClassVar[bool] = False
     lanes: ClassVar[int] = 32
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {}
     synchronous: bool = False

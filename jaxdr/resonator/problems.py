@@ -11,6 +11,7 @@ from jaxdr.core import checks, printing
 from jaxdr.core.errors import InputError
 from jaxdr.resonator import arguments
 from jaxdr.resonator.arguments import Codebooks
+from jaxdr.vsa import drawn
 from jaxdr.vsa.space import Space, Vectors
 
 
@@ -51,7 +52,11 @@ def random_problems(
     """
     checks.within("noise", noise, 0, 1)
     sizes = tuple(checks.count("items", size) for size in items)
-    return _random_problems(checks.key(key), space, sizes, checks.count("queries", queries), noise)
+    count = checks.count("queries", queries)
+    problems = _random_problems(checks.key(key), space, sizes, count, noise)
+    for book in jax.tree.leaves(problems.codebooks):
+        drawn.mark(space, book)
+    return problems
 
 
 @jax.jit(static_argnums=(1, 2, 3))
@@ -59,7 +64,7 @@ def _random_problems(
     key: PRNGKeyArray, space: Space, items: tuple[int, ...], queries: int, noise: float
 ) -> Problems:
     book_key, index_key, noise_key = jax.random.split(key, 3)
-    drawn = space.random(book_key, (len(items), max(items)))
-    books = drawn if len(set(items)) == 1 else [b[:n] for b, n in zip(drawn, items, strict=True)]
+    rows = space.random(book_key, (len(items), max(items)))
+    books = rows if len(set(items)) == 1 else [b[:n] for b, n in zip(rows, items, strict=True)]
     indices = jax.random.randint(index_key, (queries, len(items)), 0, jnp.array(items))
     return Problems(books, space.flip(noise_key, compose(space, books, indices), noise), indices)

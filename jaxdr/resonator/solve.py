@@ -1,18 +1,22 @@
 """Factorize queries: as fast as possible, or with the way recorded."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxdr.core import batches, checks, driver, launch, noise, printing
+from jaxdr.core.status import Status
 from jaxdr.resonator import arguments, network
 from jaxdr.resonator.arguments import Codebooks
 from jaxdr.resonator.method import Method
-from jaxdr.resonator.names import resolve
+from jaxdr.resonator.review import is_graded, review
 from jaxdr.resonator.verdict import Books, Factorization, conclude, convert
+from jaxdr.vsa import alphabets
 from jaxdr.vsa.space import Space, Vectors
 
 ACCELERATOR_LANES = 1024
+_KEPT_STEPS = 16
 
 
 @printing.readable()
@@ -52,7 +56,8 @@ def factorize(
         codebooks: Shape (factors, items, dim), or a sequence of codebooks of different sizes.
         queries: Shape (..., dim).
         method: A `Method` or a name in `METHODS`; by default `SelfInhibition()`.
-        max_steps: The most sweeps for one query; by default `default_max_steps`.
+        max_steps: The most sweeps for one query, the final check included; by default
+            `default_max_steps`.
         false_alarm: The largest chance that a query unrelated to the codebooks is found.
         lanes: Queries that advance together. For signs and bits it changes only the speed.
         first_query: The number of the first query, when a large batch is given in parts.
@@ -67,17 +72,19 @@ def factorize(
         >>> result.indices.tolist(), bool(result.found)
         ([5, 7, 9], True)
     """
-    method, books = resolve(method), arguments.codebooks(space, codebooks)
-    limits = arguments.limits(space, books, max_steps, false_alarm)
+    books = arguments.codebooks(space, codebooks)
+    method = arguments.method(space, books, method)
+    max_steps, bar = arguments.limits(space, books, max_steps, false_alarm)
     if lanes is None:
         lanes = method.lanes if launch.on_cpu() else ACCELERATOR_LANES
     lanes = checks.count("lanes", lanes)
     first = checks.count("first_query", first_query, least=0)
-    batch, problems = batches.numbered(space.check("queries", queries), first)
+    batch, problems = batches.numbered(alphabets.check(space, "queries", queries), first)
     results = launch.over_cores(
-        _factorize, problems, checks.key(key), books, method, *limits,
+        _factorize, problems, checks.key(key), books, method, max_steps, bar.level,
         least=2, space=space, lanes=lanes,
     )  # fmt: skip
+    results = review(space, books, problems[0], results, bar, max_steps if method.checked else None)
     return batches.shaped(results, batch)
 
 
@@ -93,22 +100,36 @@ def trace(
 ) -> Trajectory:
     """Factorize, and record the similarities of every sweep. The arguments are `factorize`'s."""
     books = arguments.codebooks(space, codebooks)
-    steps, chance = arguments.limits(
-        space, books, checks.count("max_steps", max_steps), false_alarm
+    method = arguments.method(space, books, method)
+    steps, bar = arguments.limits(space, books, checks.count("max_steps", max_steps), false_alarm)
+    batch, problems = batches.numbered(alphabets.check(space, "queries", queries))
+    result, path = _trace(
+        problems, checks.key(key), books, method, bar.level, space=space, steps=steps
     )
-    batch, problems = batches.numbered(space.check("queries", queries))
-    path = _trace(
-        problems, checks.key(key), books, resolve(method), chance, space=space, steps=steps
-    )
-    return batches.shaped(path, batch)
+    result = review(space, books, problems[0], result, bar, steps if method.checked else None)
+    return batches.shaped(Trajectory(result, path), batch)
 
 
-def build(books: Books, method: Method, chance: Array, record: bool = False) -> driver.Dynamics:
-    """The network for these codebooks. A problem is (query, seed)."""
+def build(
+    books: Books, method: Method, level: Array, max_steps: Any, record: bool = False
+) -> driver.Dynamics:
+    """The network for these codebooks. A problem is (query, seed).
+
+    It leaves a few of `max_steps` to the final check, if that will have work to do.
+    """
     patience = arguments.default_max_steps(arguments.items(books.given)) // 4
-    model = network.dynamics(method, books.phasors, chance, patience, record)
-    phasors = books.space.phasors
-    return model._replace(init=lambda problem: model.init((phasors(problem[0]), problem[1])))
+    model = network.dynamics(method, books.phasors, level, patience, record)
+    phasors, last = books.space.phasors, max_steps - jnp.minimum(max_steps // 2, _KEPT_STEPS)
+
+    def step(state: network.State, sweep: Array) -> tuple[network.State, Array]:
+        state, status = model.step(state, sweep)
+        due = (sweep + 1 >= last) & (is_graded(books.space) | (state.watch.cosine >= level))
+        return state, jnp.where(due & (status == Status.RUNNING), jnp.int32(Status.LIMIT), status)
+
+    return model._replace(
+        init=lambda problem: model.init((phasors(problem[0]), problem[1])),
+        step=step if method.checked else model.step,
+    )
 
 
 @launch.compiled("space", "lanes")
@@ -118,16 +139,16 @@ def _factorize(
     books: Codebooks,
     method: Method,
     max_steps: Array,
-    chance: Array,
+    level: Array,
     *,
     space: Space,
     lanes: int,
 ) -> Factorization:
     queries, numbers = problems
     converted = convert(space, books)
-    model = build(converted, method, chance)
+    model = build(converted, method, level, max_steps)
     outcome = driver.settle(model, (queries, noise.seeds(key, numbers)), max_steps, lanes)
-    return conclude(converted, queries, outcome, chance, max_steps)
+    return conclude(converted, method, queries, outcome, level, max_steps)
 
 
 @launch.compiled("space", "steps")
@@ -136,16 +157,16 @@ def _trace(
     key: PRNGKeyArray,
     books: Codebooks,
     method: Method,
-    chance: Array,
+    level: Array,
     *,
     space: Space,
     steps: int,
 ) -> Trajectory:
     queries, numbers = problems
     converted = convert(space, books)
-    model = build(converted, method, chance, record=True)
+    model = build(converted, method, level, steps, record=True)
     outcome, records = driver.trace(
         model, (queries, noise.seeds(key, numbers)), steps, lambda state: state.similarities
     )
-    result = conclude(converted, queries, outcome, chance, steps)
+    result = conclude(converted, method, queries, outcome, level, steps)
     return Trajectory(result, tuple(record[:, 1:] for record in records))

@@ -12,9 +12,10 @@ from jaxdr.core.errors import InputError
 from jaxdr.resonator import arguments
 from jaxdr.resonator.arguments import Codebooks
 from jaxdr.resonator.method import Method
-from jaxdr.resonator.names import resolve
+from jaxdr.resonator.review import review
 from jaxdr.resonator.solve import build
 from jaxdr.resonator.verdict import Factorization, conclude, convert
+from jaxdr.vsa import alphabets
 from jaxdr.vsa.space import Space, Vectors
 
 
@@ -72,13 +73,13 @@ class Network:
         self._space = space
         self._setup = (
             books,
-            resolve(method),
+            arguments.method(space, books, method),
             *arguments.limits(space, books, max_steps, false_alarm),
         )
 
     def init(self, key: PRNGKeyArray, query: Vectors) -> Sweep:
         """The state before the first sweep."""
-        query = self._space.check("query", query)
+        query = alphabets.check(self._space, "query", query)
         if query.ndim != 1:
             raise InputError(f"query must be one vector, not of shape {query.shape}; use jax.vmap")
         return _init(self._space, self._setup, checks.key(key), query)
@@ -94,23 +95,25 @@ class Network:
 
 @jax.jit(static_argnums=0)
 def _init(space: Space, setup: Any, key: PRNGKeyArray, query: Vectors) -> Sweep:
-    books, method, max_steps, chance = setup
+    books, method, max_steps, bar = setup
     problem = query, noise.seeds(key, jnp.arange(1))[0]
-    model = build(convert(space, books), method, chance, True)
+    model = build(convert(space, books), method, bar.level, max_steps, True)
     return Sweep(query, driver.start(model, problem, max_steps))
 
 
 @jax.jit(static_argnums=0)
 def _step(space: Space, setup: Any, state: Sweep) -> Sweep:
-    books, method, max_steps, chance = setup
-    model = build(convert(space, books), method, chance, True)
+    books, method, max_steps, bar = setup
+    model = build(convert(space, books), method, bar.level, max_steps, True)
     return Sweep(state.query, driver.advance(model, state.lane, max_steps))
 
 
 @jax.jit(static_argnums=0)
 def _result(space: Space, setup: Any, state: Sweep) -> Factorization:
-    books, method, max_steps, chance = setup
+    books, method, max_steps, bar = setup
     converted = convert(space, books)
-    guess = state.lane._replace(value=build(converted, method, chance).readout(state.lane.value))
-    query, outcome = jax.tree.map(lambda x: x[None], (state.query, guess))
-    return jax.tree.map(lambda x: x[0], conclude(converted, query, outcome, chance, max_steps))
+    indices = build(converted, method, bar.level, max_steps).readout(state.lane.value)
+    query, lane = jax.tree.map(lambda x: x[None], (state.query, state.lane._replace(value=indices)))
+    result = conclude(converted, method, query, lane, bar.level, max_steps)
+    result = review(space, books, query, result, bar, max_steps if method.checked else None)
+    return jax.tree.map(lambda x: x[0], result)

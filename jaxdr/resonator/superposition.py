@@ -12,8 +12,10 @@ from jaxdr.core.status import Status
 from jaxdr.resonator import arguments, solve
 from jaxdr.resonator.arguments import Codebooks
 from jaxdr.resonator.method import Method
-from jaxdr.resonator.names import resolve
+from jaxdr.resonator.review import likeness, review, sampled, values
 from jaxdr.resonator.verdict import Factorization, conclude, convert
+from jaxdr.vsa import alphabets
+from jaxdr.vsa.chance import Chance
 from jaxdr.vsa.space import Space, Vectors
 from jaxdr.vsa.sums import floats
 
@@ -101,11 +103,13 @@ def factorize(
         >>> result.indices[result.found].tolist(), result.weights[:2].round(2).tolist()
         ([[4, 5, 6], [1, 2, 3]], [3.0, 1.0])
     """
-    books, queries = arguments.codebooks(space, codebooks), space.check("queries", queries)
-    max_steps, chance = arguments.limits(space, books, max_steps, false_alarm)
+    books = arguments.codebooks(space, codebooks)
+    queries = alphabets.check(space, "queries", queries)
+    method = arguments.method(space, books, method)
+    max_steps, bar = arguments.limits(space, books, max_steps, false_alarm)
     batch, problems = batches.numbered(queries)
     results = launch.over_cores(
-        _factorize, problems, checks.key(key), books, resolve(method), max_steps, chance,
+        _factorize, problems, checks.key(key), books, method, max_steps, bar,
         least=2, space=space,
         places=checks.count("max_products", max_products, most=MAX_PRODUCTS),
     )  # fmt: skip
@@ -119,7 +123,7 @@ def _factorize(
     books: Codebooks,
     method: Method,
     max_steps: Array,
-    chance: Array,
+    bar: Chance,
     *,
     space: Space,
     places: int,
@@ -127,16 +131,24 @@ def _factorize(
     def bind(indices: Array) -> Array:
         return space._linear(space.bind(*(book[indices[..., f]] for f, book in enumerate(books))))
 
-    converted = convert(space, books)
-    network, sweeps = solve.build(converted, method, chance), (max_steps - 1) // _ATTEMPTS + 1
+    converted, sweeps = convert(space, books), (max_steps - 1) // _ATTEMPTS + 1
+    network = solve.build(converted, method, bar.level, sweeps)
+    # Among very similar products, two that swap a factor give nearly the same sum.
+    confusable = bar.doubt is not None and bar.doubt & (
+        likeness(values(space, sampled([*books])[0])) > 0.5
+    )
 
     def search(residuals: Array, numbers: Array, turn: Array) -> Factorization:
-        seeds = noise.fold(noise.seeds(key, numbers), turn)
+        seeds, seen = noise.fold(noise.seeds(key, numbers), turn), residuals
         if not jnp.iscomplexobj(converted.phasors[0]):
-            residuals = jax.vmap(_dither)(~seeds, residuals)
-        queries, lanes = space._from_linear(residuals), method.lanes if launch.on_cpu() else None
+            seen = jax.vmap(_dither)(~seeds, residuals)
+        queries, lanes = space._from_linear(seen), method.lanes if launch.on_cpu() else None
         outcome = driver.settle(network, (queries, seeds), sweeps, lanes)
-        return conclude(converted, queries, outcome, chance, sweeps)
+        result = conclude(converted, method, queries, outcome, bar.level, sweeps)
+        if bar.doubt is None:
+            return result
+        given, limit = space._from_linear(residuals), sweeps if method.checked else None
+        return driver.select(bar.doubt, review(space, books, given, result, bar, limit), result)
 
     def block(problem: tuple[Array, Array]) -> Products:
         """Queries that take their turns together, so that each search has a batch."""
@@ -171,9 +183,10 @@ def _factorize(
         turns = driver.Dynamics(init, step)
         fits, _, attempts, steps = driver.run(turns, targets, _ATTEMPTS * places).value
         left = _energy(space, fits.residual)
-        indices, weights = jax.vmap(_rank, (0, 0, 0, None))(fits, left, energy, chance)
+        indices, weights = jax.vmap(_rank, (0, 0, 0, None))(fits, left, energy, bar.level)
         status = jnp.where(attempts, int(Status.LIMIT), driver.status_of(True, non_finite=~usable))
-        weights = jnp.where(weights > 0, weights * scale[:, None], 0)
+        sure = (left <= _NOTHING * energy) | jnp.logical_not(confusable)
+        weights = jnp.where((weights > 0) & sure[:, None], weights * scale[:, None], 0)
         return Products(indices, weights, weights > 0, left / energy, steps, status)
 
     queries, numbers = problems

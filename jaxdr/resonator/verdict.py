@@ -2,8 +2,8 @@
 
 import functools
 import operator
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxdr.core import driver, printing
 from jaxdr.core.linalg import dot
 from jaxdr.resonator.algebra import take
+from jaxdr.resonator.method import Method
 from jaxdr.theory.chance import EXACT
 from jaxdr.vsa.cosines import as_real, cosine, rescale
 from jaxdr.vsa.fhrr import unit_modulus
@@ -28,8 +29,8 @@ class Factorization(NamedTuple):
     Attributes:
         indices: The best guess for each factor, whether or not it was found.
         similarity: The similarity of the query to those items bound together.
-        found: Whether they match the query beyond chance for a search of this size.
-        steps: Sweeps over the codebooks, the final check of a noisy query included.
+        found: Whether they match the query beyond chance for a search of this size and kind.
+        steps: Sweeps over the codebooks, the default method's final check included.
         status: How the loop ended, as a `Status`.
     """
 
@@ -58,40 +59,68 @@ def convert(space: Space, codebooks: Iterable[Array]) -> Books:
 
 
 def conclude(
-    converted: Books, queries: Array, outcome: driver.Outcome, chance: Array, max_steps: int | Array
+    converted: Books,
+    method: Method,
+    queries: Array,
+    outcome: driver.Outcome,
+    level: Array,
+    max_steps: int | Array,
 ) -> Factorization:
-    """Judge guesses, of shape (queries, factors), against their queries.
+    """Judge guesses, of shape (queries, factors), by the signs or phases that the network saw.
 
-    Among correlated items a neighbour of the truth is beyond chance too. So a guess that is beyond
-    chance but not exact is improved, one factor at a time, until no factor can be.
+    Among correlated items a neighbour of the truth is beyond chance too. So a `checked` method
+    spends the sweeps that are left on a guess that is beyond chance but not exact.
     """
     space, codebooks, books = converted
-    targets = space.phasors(queries)
-    tables = [as_real(book).astype(jnp.float32).T for book in books]
+    targets, indices, steps = space.phasors(queries), outcome.value, outcome.steps
+    agreement = cosine(as_real(targets), as_real(product(books, indices.T)), paired=True)
+    if method.checked:
+        sweeps = jnp.where((agreement >= level) & (agreement < EXACT), max_steps - steps, 0)
+        indices, taken = ascend(books, targets, indices, sweeps)
+        steps += taken
+    similarity = space.paired_similarity(queries, bind(space, codebooks, indices))
+    return Factorization(indices, similarity, agreement >= level, steps, outcome.status)
 
-    def agreement(query: Array, indices: Array) -> Array:
-        product = functools.reduce(operator.mul, map(take, books, indices))
-        return cosine(as_real(query), as_real(product), paired=True)
 
-    def init(problem: tuple[Array, Array]) -> tuple[tuple, Array]:
-        level = agreement(*problem)
-        return (*problem, level), driver.status_of(converged=~((level >= chance) & (level < EXACT)))
+def bind(space: Space, books: Iterable[Array], indices: Int[Array, "... factors"]) -> Array:
+    """The products with these indices, which are known to be in range."""
+    return space.bind(*(take(book, indices[..., f]) for f, book in enumerate(books)))
 
-    def step(state: tuple, _: Array) -> tuple[tuple, Array]:
-        query, old, level = state
-        indices = list(old)
-        for f, table in enumerate(tables):
-            others = [take(books[g], index) for g, index in enumerate(indices) if g != f]
-            unbound = functools.reduce(operator.mul, map(jnp.conj, others), query)
-            dots = dot(rescale(as_real(unbound)), table)
-            best = dots.argmax().astype(jnp.int32)
-            indices[f] = jnp.where(dots[best] > dots[indices[f]], best, indices[f])
-        new = jnp.stack(indices)
-        return (query, new, level), driver.status_of(converged=(new == old).all())
 
-    check = driver.Dynamics(init, step, lambda state: state[1:])
-    (indices, level), checks, _ = driver.settle(check, (targets, outcome.value), MAX_CHECKS, _LANES)
-    items = [jax.vmap(take, (None, 0))(book, indices[:, f]) for f, book in enumerate(codebooks)]
-    similarity = space.paired_similarity(queries, space.bind(*items))
-    steps = jnp.minimum(outcome.steps + checks, max_steps)
-    return Factorization(indices, similarity, level >= chance, steps, outcome.status)
+def product(books: Sequence[Array], indices: Any, without: int | None = None) -> Array:
+    """The same, where binding multiplies, optionally without one factor."""
+    items = [take(book, indices[f]) for f, book in enumerate(books) if f != without]
+    return functools.reduce(operator.mul, items) if items else jnp.ones_like(books[0][0])
+
+
+def fits(book: Array, target: Array, others: Array, graded: bool) -> Float[Array, " items"]:
+    """The cosine of a target and `others` times each item, up to one positive factor."""
+    unbound, table = as_real(target * jnp.conj(others)), as_real(book).astype(jnp.float32).T
+    if not graded:
+        return dot(rescale(unbound), table)
+    squares = dot(jnp.abs(others) ** 2, (jnp.abs(book) ** 2).T)
+    return dot(unbound, table) * jax.lax.rsqrt(squares + 1e-30)
+
+
+def ascend(
+    books: Sequence[Array], targets: Array, indices: Array, sweeps: Array, graded: bool = False
+) -> tuple[Array, Array]:
+    """Replace one factor at a time by its best item, until none changes or `sweeps` are spent.
+
+    With `graded` the elements differ in size, with a mean square of 1, and an index of -1 stands
+    for the mean item. Returns the indices and the sweeps taken.
+    """
+    rows = [jnp.vstack([book.mean(0), book]) for book in books] if graded else books
+
+    def step(state: tuple, taken: Array) -> tuple[tuple, Array]:
+        target, old, most = state
+        new = list(old)
+        for f, book in enumerate(books):
+            scores = fits(book, target, product(rows, [i + graded for i in new], f), graded)
+            best = scores.argmax().astype(jnp.int32)
+            new[f] = jnp.where((new[f] < 0) | (scores[best] > scores[new[f]]), best, new[f])
+        done = (jnp.stack(new) == old).all() | (taken + 1 >= most)
+        return (target, jnp.stack(new), most), driver.status_of(done)
+
+    check = driver.Dynamics(lambda x: (x, driver.status_of(x[2] <= 0)), step, lambda x: x[1])
+    return driver.settle(check, (targets, indices, sweeps), MAX_CHECKS, _LANES)[:2]

@@ -8,7 +8,7 @@ from jaxdr.core.errors import InputError
 from jaxdr.vsa import cancellation, records
 from jaxdr.vsa.cancellation import MAX_STEPS
 from jaxdr.vsa.indexing import index_rows, indices_below, take
-from jaxdr.vsa.memory import Match, cleanup
+from jaxdr.vsa.memory import Codebook, Match, cleanup, prepare
 from jaxdr.vsa.space import Space, Vectors
 
 States = Shaped[Array, "states dim"]
@@ -68,7 +68,8 @@ def run(
     )
     if automaton.ndim != 1 or start.ndim or inputs.ndim != 1:
         raise InputError("run takes one automaton, one start and one row of inputs; use jax.vmap")
-    return _run(space, automaton, states, symbols, start, inputs, false_alarm)
+    book = prepare(space, states)
+    return _run(space, automaton, states, book, symbols, start, inputs, false_alarm)
 
 
 def decode(
@@ -89,6 +90,7 @@ def decode(
     match = cancellation.decode(
         space, records.LAYOUT, pairs, space.check("automaton", automaton), space.protect(states),
         exclusive=True, max_steps=max_steps, false_alarm=false_alarm,
+        keys={"states": states, "symbols": symbols},
     )  # fmt: skip
     return jax.tree.map(lambda x: x.reshape(*x.shape[:-1], len(states), len(symbols)), match)
 
@@ -99,11 +101,12 @@ def _encode(space: Space, states: States, symbols: Symbols, rows: Array) -> Vect
     return space.bundle(transition(space, *parts))
 
 
-@jax.jit(static_argnums=(0, 6))
+@jax.jit(static_argnums=(0, 7))
 def _run(
     space: Space,
     automaton: Vectors,
     states: States,
+    book: Codebook,
     symbols: Symbols,
     start: Array,
     inputs: Array,
@@ -112,7 +115,7 @@ def _run(
     def read(carry: tuple[Array, Array], symbol: Array) -> tuple[tuple[Array, Array], Match]:
         state, alive = carry
         noisy = query(space, automaton, take(space, states, state), take(space, symbols, symbol))
-        match = cleanup(space, states, noisy, false_alarm=false_alarm)
+        match = cleanup(space, book, noisy, false_alarm=false_alarm)
         return (match.index, alive & match.found), match._replace(found=alive & match.found)
 
     return jax.lax.scan(read, (start.astype(jnp.int32), jnp.array(True)), inputs)[1]

@@ -11,7 +11,7 @@ References:
     holistic representations.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -22,6 +22,9 @@ from jaxtyping import Array, Bool, Float, PyTree
 from jaxdr.core import batches, checks, driver, launch, printing
 from jaxdr.core.errors import InputError
 from jaxdr.core.linalg import dot
+from jaxdr.theory.chance import EXACT
+from jaxdr.vsa import alphabets, chance
+from jaxdr.vsa.kinds import Kind, rescaled, unit
 from jaxdr.vsa.memory import Match, leaders
 from jaxdr.vsa.space import Space, Vectors
 from jaxdr.vsa.sums import floats
@@ -98,6 +101,8 @@ def decode(
     exclusive: bool,
     max_steps: int,
     false_alarm: float,
+    keys: Mapping[str, Vectors] | None = None,
+    together: bool = False,
 ) -> Any:
     """Decode a batch of bundles.
 
@@ -113,6 +118,8 @@ def decode(
         exclusive: Whether a slot holds at most one item, or any number.
         max_steps: The most rounds of cancellation; 0 gives the plain readout.
         false_alarm: The largest chance that something is found in an empty slot.
+        keys: By name, the vectors from which the slots are made.
+        together: Whether `false_alarm` is for all the slots at once.
 
     Returns:
         If `exclusive` a `Match` of shape (..., slots), else `Members` of (..., slots, items).
@@ -127,20 +134,25 @@ def decode(
             f"be a slot, and slots times items or elements may be at most {MAX_GUESSES:,}"
         )
     max_steps = checks.count("max_steps", max_steps, least=0)
-    batch, (rows, _) = batches.numbered(bundles)
-    level = space.chance(len(codebook), false_alarm)
+    given = {**(keys or {}), "codebook": codebook}
+    random = [chance.looks_random(space, *each) for each in given.items()]
+    bar = chance.of(space, len(codebook) * (count if together else 1), false_alarm, random)
+    batch, (rows, _) = batches.numbered(alphabets.check(space, "the bundle", bundles))
     options: dict[str, Any] = {"space": space, "layout": layout, "exclusive": exclusive}
     options["least"] = max(_WORK_FOR_A_CORE // (count * codebook.size), 1)
     # Most bundles are lightly loaded, and the plain readout explains them exactly.
     results, explained = launch.over_cores(
-        _read_plainly, rows, slots, codebook, level, trust=max_steps > 0, **options
+        _read_plainly, rows, slots, codebook, bar.level, trust=max_steps > 0, **options
     )
     if max_steps and not checks.holds(explained):
         options["least"] = max(options["least"] // _PATIENCE, 1)
         known = (results, explained) if checks.is_concrete(explained) else None
         results = launch.over_cores(
-            _cancel, (rows, known), slots, codebook, level, max_steps, **options
+            _cancel, (rows, known), slots, codebook, bar.level, max_steps, **options
         )
+    if bar.doubt is not None:
+        found = launch.over_cores(_confirm, (rows, results), slots, codebook, bar, **options)
+        results = results._replace(found=found)
     return batches.shaped(results, batch)
 
 
@@ -149,7 +161,7 @@ def _read_plainly(
     bundles: Vectors,
     slots: PyTree,
     codebook: Vectors,
-    chance: Array,
+    level: Array,
     *,
     trust: bool,
     space: Space,
@@ -167,8 +179,8 @@ def _read_plainly(
         plain = model.reading(bundle)
 
         def judge(reading: _Reading) -> tuple[Match | Members, Array, Vectors]:
-            present = (reading.dots > model.squares / 2) & (chance <= 1)
-            result = model.result(plain, reading, present if trust else plain.similarity >= chance)
+            present = (reading.dots > model.squares / 2) & (level <= 1)
+            result = model.result(plain, reading, present if trust else plain.similarity >= level)
             residual = bundle - model.write(model.guesses(result))
             return result, model.energy(residual) < _EXPLAINED * model.term, residual
 
@@ -187,7 +199,7 @@ def _cancel(
     problems: tuple[Vectors, Any],
     slots: PyTree,
     codebook: Vectors,
-    chance: Array,
+    level: Array,
     max_steps: Array,
     *,
     space: Space,
@@ -200,7 +212,7 @@ def _cancel(
     def readout(state: _State) -> Match | Members:
         # What is left of a clean bundle is rounding error, which may resemble anything.
         present = state.best.dots > state.best_gain * model.squares / 2
-        found = present & (state.best.similarity >= chance)
+        found = present & (state.best.similarity >= level)
         return model.result(model.reading(state.bundle), state.best, found)
 
     dynamics = driver.Dynamics(model.init, model.step, readout)
@@ -217,6 +229,53 @@ def _cancel(
         return search() if known is None else jax.lax.cond(known[1], lambda: known[0], search)
 
     return jax.lax.map(one, problems)
+
+
+@launch.compiled("space", "layout", "exclusive")
+def _confirm(
+    problems: tuple[Vectors, Any],
+    slots: PyTree,
+    codebook: Vectors,
+    bar: chance.Chance,
+    *,
+    space: Space,
+    layout: Layout,
+    exclusive: bool,
+) -> Array:
+    """Which terms are beyond chance for such items and keys."""
+
+    def correlation(a: Array, b: Array) -> Array:
+        a, b = (unit(rescaled(x - x.mean(-1, keepdims=True))) for x in (a, b))
+        return (a * b).sum(-1)
+
+    def test() -> Array:
+        model = _Model(space, layout, slots, codebook, exclusive)
+        passes = Kind(space, model.table[chance.sample(len(codebook))]).judge(bar.surprise)
+        # Where keys are alike, a term shows in other slots too.
+        leaks = model.read(model.write(model.nothing().at[0].set(model.items[-1])))[1:]
+        leak = correlation(model.coordinates(leaks), model.table[-1]).max(initial=0)
+        least = jnp.where(leak > bar.level / 2, jnp.minimum(leak + bar.level, EXACT), -1)
+
+        def term(seen: Array, item: Array) -> Array:
+            return passes(seen, item) & (correlation(seen, item) >= least)
+
+        def one(bundle: Vectors, result: Match | Members) -> Array:
+            bundle, written = model.linear(bundle), model.write(model.guesses(result))
+            overlap = (model.coordinates(bundle) * model.coordinates(written)).sum()
+            gain = overlap / jnp.maximum(model.energy(written), _TINY)
+            residual = bundle - gain * written
+            if isinstance(result, Match):
+                left, items = model.coordinates(model.read(residual)), model.table[result.index]
+                return result.found & jax.vmap(term)(left / model.echo + gain * items, items)
+            # Cancelling items that are not there would make the rest look like members.
+            seen = model.coordinates(model.read(bundle))
+            plain = jax.lax.map(lambda x: jax.vmap(term, (None, 0))(x, model.table), seen)
+            exact = model.energy(residual) < _EXPLAINED * model.term * gain**2
+            return jnp.where(exact, result.found, plain & (result.similarity >= bar.level))
+
+        return jax.lax.map(lambda x: one(*x), problems) & ~alphabets.misread(space, codebook)
+
+    return chance.in_doubt(bar.doubt, test, problems[1].found)
 
 
 class _Model:

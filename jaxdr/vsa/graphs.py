@@ -66,7 +66,8 @@ def decode(
     nodes = space.check_codebook("nodes", nodes)
     return cancellation.decode(
         space, records.LAYOUT, (nodes,), space.check("graph", graph), space.protect(nodes),
-        exclusive=False, max_steps=max_steps, false_alarm=false_alarm / len(nodes),
+        exclusive=False, max_steps=max_steps, false_alarm=false_alarm, together=True,
+        keys={"nodes": nodes},
     )  # fmt: skip
 
 

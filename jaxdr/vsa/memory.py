@@ -18,8 +18,9 @@ from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from jaxdr.core import bits, checks, launch, printing, pytrees
 from jaxdr.core.errors import InputError
-from jaxdr.vsa import packing
+from jaxdr.vsa import alphabets, chance, packing
 from jaxdr.vsa.cosines import cosine
+from jaxdr.vsa.kinds import Kind
 from jaxdr.vsa.space import Space, Vectors, same_length
 from jaxdr.vsa.sums import are_bytes
 
@@ -43,7 +44,7 @@ class Match(NamedTuple):
         index: The best guess, whether or not it was found.
         similarity: Its similarity to the query.
         margin: Its lead over the next best item, or over 0 if there is none.
-        found: Whether the similarity is beyond chance for a codebook of this size.
+        found: Whether the similarity is beyond chance for a codebook of this size and kind.
     """
 
     index: Int[Array, "..."]  # type: ignore[assignment]
@@ -62,12 +63,14 @@ class Codebook:
         space: The space of the items.
         length: The length of an item.
         packed: Whether the items are signs, kept as bits.
+        random: Whether they are known to be like the space's random vectors; None if unknown.
     """
 
     table: Array
     space: Space = dataclasses.field(metadata={"static": True})
     length: int = dataclasses.field(metadata={"static": True})
     packed: bool = dataclasses.field(metadata={"static": True})
+    random: bool | None = dataclasses.field(default=None, metadata={"static": True})
 
     def __len__(self) -> int:
         return self.table.shape[self.packed]
@@ -94,6 +97,7 @@ def prepare(space: Space, codebook: Shaped[Array, "items dim"]) -> Codebook:
     book = _as_codebook(space, codebook)
     if book is codebook:
         return book
+    random = _looks_random(book) if checks.is_concrete(book.table) else None
     if space.has_signs and checks.is_concrete(book.table):
         rows, step, parts = np.asarray(book.table), max(2**24 // book.length, 1), []
         for first in range(0, len(rows), step):
@@ -102,10 +106,9 @@ def prepare(space: Space, codebook: Shaped[Array, "items dim"]) -> Codebook:
                 break
             parts.append(np.asarray(part))
         else:
-            return Codebook(jnp.asarray(np.concatenate(parts).T), space, book.length, True)
-    return Codebook(
-        jnp.array(space.check_codebook("codebook", book.table)), space, book.length, False
-    )
+            return Codebook(jnp.asarray(np.concatenate(parts).T), space, book.length, True, random)
+    table = jnp.array(space.check_codebook("codebook", book.table))
+    return Codebook(table, space, book.length, False, random)
 
 
 def cleanup(
@@ -121,7 +124,8 @@ def cleanup(
         space: The space of the vectors.
         codebook: The items, used as given, or the result of `prepare`. Of equals the first wins.
         queries: Any batch of vectors. One that is zero or holds NaN is not found.
-        false_alarm: The largest chance that an unrelated query is found.
+        false_alarm: The largest chance that an unrelated query is found: one that is independent
+            of the items, and random or of the same kind as they are.
 
     Example:
         >>> from jaxdr.vsa import MAP
@@ -173,17 +177,58 @@ def _as_codebook(space: Space, codebook: Any) -> Codebook:
 
 
 def _match(book: Codebook, queries: Any, k: int | None, false_alarm: float) -> Match:
-    queries = book.space.check("queries", queries)
+    space, queries = book.space, book.space.check("queries", queries)
     if queries.shape[-1] != book.length:
         same_length(queries, np.empty(book.length))
-    level = book.space.chance(len(book), false_alarm)
+    # One program serves every kind of codebook, and runs while the kind is looked up.
+    plain = book if book.random is None else Codebook(book.table, space, book.length, book.packed)
+    level = space.chance(len(book), false_alarm)
     least = max(_WORK_FOR_A_CORE // (len(book) * book.length), 8)
     if queries.ndim == 2 and len(queries) >= 2 * least:
-        match, finite = launch.over_cores(_search, queries, book, level, least=least, k=k)
+        match, finite = launch.over_cores(_search, queries, plain, level, least=least, k=k)
     else:
-        match, finite = _search(queries, book, level, k=k)
+        match, finite = _search(queries, plain, level, k=k)
+    random = _looks_random(book)
+    alphabets.refuse(space, "queries", queries)
     checks.finite("codebook", book.table, finite)
-    return match
+    if random is True and level <= 1:
+        return match
+    bar = chance.of(space, len(book), false_alarm, [random])
+    if bar.doubt is None:
+        return match
+    return match._replace(found=_confirm(queries, plain, match.index, match.found, bar))
+
+
+def _looks_random(book: Codebook) -> Any:
+    if book.random is None and not book.packed:
+        return chance.looks_random(book.space, "codebook", book.table)
+    return bool(book.random)
+
+
+@launch.compiled()
+def _confirm(
+    queries: Array, book: Codebook, index: Array, found: Array, bar: chance.Chance
+) -> Array:
+    """Which matches are beyond chance for the codebook's own kind."""
+    space, batch, queries = book.space, queries.shape[:-1], queries.reshape(-1, book.length)
+    width = jax.eval_shape(space.embed, queries).shape[-1]
+
+    def items(rows: Any) -> Array:
+        if book.packed:
+            return packing.unpack(book.table[:, rows].T, width).astype(jnp.float32)
+        return chance.embed(space, book.table[rows])
+
+    def test() -> Array:
+        passes = Kind(space, items(chance.sample(len(book)))).judge(bar.surprise)
+
+        def one(query: Array, best: Array) -> Array:
+            return jax.vmap(passes, (None, 0))(chance.embed(space, query), items(best))
+
+        best = index.reshape(len(queries), math.prod(index.shape[len(batch) :]))
+        passed = found & chance.each(one, queries, best).reshape(found.shape)
+        return passed if book.packed else passed & ~alphabets.misread(space, book.table)
+
+    return chance.in_doubt(bar.doubt & found.any(), test, found)
 
 
 @launch.compiled("k")

@@ -53,9 +53,10 @@ def decode(
         >>> match.index[:3].tolist(), match.found.tolist()
         ([1, 2, 3], [True, True, True, False])
     """
+    keys = space.check_codebook("keys", keys)
     return cancellation.decode(
-        space, LAYOUT, (space.check_codebook("keys", keys),), space.check("record", record),
-        codebook, exclusive=True, max_steps=max_steps, false_alarm=false_alarm,
+        space, LAYOUT, (keys,), space.check("record", record), codebook,
+        exclusive=True, max_steps=max_steps, false_alarm=false_alarm, keys={"keys": keys},
     )  # fmt: skip
 
 

@@ -4,8 +4,9 @@ import jax
 import numpy as np
 from jaxtyping import Array, PyTree, Shaped
 
-from jaxdr.vsa import cancellation
+from jaxdr.vsa import alphabets, cancellation, chance
 from jaxdr.vsa.cancellation import MAX_STEPS, Layout, Members
+from jaxdr.vsa.kinds import Kind
 from jaxdr.vsa.space import Space, Vectors
 
 
@@ -15,9 +16,17 @@ def encode(space: Space, members: Shaped[Array, "... members dim"]) -> Vectors:
 
 
 def query(space: Space, bundle: Vectors, items: Vectors, *, false_alarm: float = 1e-6) -> Members:
-    """Ask every set about every item, each on its own."""
+    """Ask every set about every item, each on its own. Chance follows from all the items."""
+    bundle, items = alphabets.check(space, "bundle", bundle), space.check("items", items)
     similarity = space.similarity(bundle, items)
-    return Members(similarity, similarity >= space.chance(1, false_alarm))
+    rows = items if items.ndim == 2 else items.reshape(-1, items.shape[-1])
+    bar = chance.of(
+        space, 1, false_alarm, [not len(rows) or chance.looks_random(space, "items", rows)]
+    )
+    found = similarity >= bar.level
+    return Members(
+        similarity, found if bar.doubt is None else _confirm(space, bundle, rows, found, bar)
+    )
 
 
 def decode(
@@ -45,6 +54,22 @@ def decode(
         exclusive=False, max_steps=max_steps, false_alarm=false_alarm,
     )  # fmt: skip
     return jax.tree.map(lambda x: x[..., 0, :], members)
+
+
+@jax.jit(static_argnums=0)
+def _confirm(
+    space: Space, bundles: Vectors, items: Array, found: Array, bar: chance.Chance
+) -> Array:
+    def test() -> Array:
+        rows, sets = chance.embed(space, items), bundles.reshape(-1, bundles.shape[-1])
+        passes = Kind(space, rows[chance.sample(len(rows))]).judge(bar.surprise)
+        passed = jax.lax.map(
+            lambda bundle: chance.each(lambda row: passes(bundle, row), rows),
+            chance.embed(space, sets),
+        )
+        return found & passed.reshape(found.shape) & ~alphabets.misread(space, items)
+
+    return chance.in_doubt(bar.doubt, test, found)
 
 
 def _write(space: Space, _: PyTree, vectors: Vectors) -> Vectors:

@@ -113,7 +113,8 @@ def decode(
     table = _padded(paths, arity)
     match = cancellation.decode(
         space, _LAYOUT, (branches, table), space.check("tree", tree), codebook,
-        exclusive=True, max_steps=max_steps, false_alarm=false_alarm / len(paths),
+        exclusive=True, max_steps=max_steps, false_alarm=false_alarm, together=True,
+        keys={"branches": branches},
     )  # fmt: skip
     return Leaves(paths, match)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from jaxdr import InputError, Status, resonator, vsa
+from jaxdr.core.errors import InputWarning
 
 SPACE = vsa.MAP(1024)
 QUERIES = 32
@@ -183,6 +184,17 @@ def test_hrr_products_that_share_all_factors_but_one_are_not_found(key):
     books, strangers = space.random(key, (4, 6)), space.random(jax.random.key(9), 200)
     queries = space.bind(books[0, 0], books[1, 1], books[2, 2], strangers)
     assert not resonator.factorize(key, space, books, queries, max_steps=50).found.any()
+
+
+def test_an_exact_match_ends_a_search_that_cannot_be_sure(key):
+    space = vsa.SparseBlocks(512, block_size=128)
+    books, queries, truth = resonator.random_problems(key, space, [100, 100], 2)
+    with pytest.warns(InputWarning, match="nothing can be found.*or false_alarm=") as said:
+        result = resonator.factorize(key, space, books, queries)
+    assert (result.status == Status.CONVERGED).all()
+    assert not result.found.any()
+    advised = float(str(said[0].message).rpartition("=")[2])
+    assert_solved(resonator.factorize(key, space, books, queries, false_alarm=advised), truth)
 
 
 ONES = np.ones((2, 3, 1024))

@@ -41,6 +41,42 @@ def test_classic_equals_its_definition_bit_for_bit(key, synchronous, items):
         assert negated
 
 
+def levels():
+    """Three codebooks of 50 levels, and 24 products of them."""
+    random = np.random.default_rng(0)
+    flipped = np.argsort(random.random((3, 1, 1024))) < 10 * np.arange(50)[:, None]
+    books = random.choice([-1, 1], (3, 1, 1024)) * np.where(flipped, -1, 1)
+    truth = random.integers(50, size=(24, 3))
+    return books.astype(np.int8), books[range(3), truth].prod(1).astype(np.int8), truth
+
+
+def test_a_published_method_gives_its_own_answer_and_steps(key):
+    books, queries, truth = levels()
+    result = jax.device_get(
+        resonator.factorize(key, vsa.MAP(1024), books, queries, method="classic")
+    )
+    for query, indices, steps, status in zip(queries, result.indices, *result[3:], strict=True):
+        _, rested, overlaps = classic_by_hand(books.astype(float), query, steps, False)
+        assert indices.tolist() == np.abs(overlaps).argmax(1).tolist()
+        assert rested == (status == Status.CONVERGED)
+        assert not classic_by_hand(books.astype(float), query, steps - 1, False)[1]
+    wrong = (result.indices != truth).any(1)
+    assert wrong.mean() > 0.5
+    assert not result.found[wrong].any()
+
+
+def test_the_final_check_counts_within_max_steps(key):
+    books, queries, truth = levels()
+    right = []
+    for limit in (1, 2, 60):
+        result = resonator.factorize(key, vsa.MAP(1024), books, queries, max_steps=limit)
+        right.append((result.indices == truth).all(1))
+        assert (result.steps <= limit).all()
+        assert not (result.found & ~right[-1]).any()
+    assert not right[0].all()
+    assert right[2].all()
+
+
 def test_a_wrong_fixed_point_is_converged_but_not_found(key):
     space = vsa.MAP(200)
     books, queries, truth = resonator.random_problems(key, space, [150] * 2, 64)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from jaxdr import resonator, vsa
-from jaxdr.core.errors import InputError
+from jaxdr.core.errors import InputError, InputWarning
 from jaxdr.vsa import memory
 
 rng = np.random.default_rng(0)
@@ -88,6 +88,8 @@ def test_a_repeated_call_compiles_nothing(key, compiles):
 
 def test_bad_codebooks_are_refused():
     space = vsa.HRR(2)
+    with pytest.warns(InputWarning, match="nothing can be found.*use longer vectors$"):
+        assert not vsa.cleanup(space, [[1.0, 0], [0, 1]], [1.0, 0]).found
     with pytest.raises(InputError, match=r"NaN or infinity, first at index \(1, 0\)"):
         vsa.cleanup(space, [[1.0, 0], [np.nan, 0]], [1.0, 0])
     with pytest.raises(InputError, match="prepared for"):
