@@ -18,6 +18,8 @@ from jaxdr.vsa.learners import Learner
 
 _ROWS = 1024
 _FEATURES = 16
+# In widths of a feature's range: beyond this a value is an outlier, such as a code for missing.
+_FARTHEST = 256
 
 
 def _fourier(key: Any, space: vsa.Space, features: int, model: "HDClassifier") -> Any:
@@ -31,7 +33,11 @@ def _levels(key: Any, space: vsa.Space, features: int, model: "HDClassifier") ->
 
 
 def _projection(key: Any, space: vsa.Space, features: int, model: "HDClassifier") -> Any:
-    return encoders.projection(key, space, features)
+    # With weights of one size, a few features would give only a few different elements.
+    basis_key, size_key = jax.random.split(key)
+    basis = space._linear(space.random(basis_key, features))
+    basis = space._from_linear(basis * jax.random.normal(size_key, basis.shape))
+    return encoders.Projection(basis, space)
 
 
 # Each encoder, and the space that it has by default.
@@ -45,8 +51,8 @@ ENCODERS: dict[str, tuple[Callable[..., Any], str]] = {
 class HDClassifier(ClassifierMixin, BaseEstimator):
     """Encode rows as vectors, and classify them by a prototype for each class.
 
-    Each feature is scaled to the range that it has in training, so units do not matter. For the
-    `"levels"` encoder, later values are clipped to that range.
+    Each feature is scaled to the range that it has in training, far outliers aside, so units do not
+    matter. For the `"levels"` encoder, other values are clipped to that range.
 
     Args:
         dim: The dimension of the vectors.
@@ -93,10 +99,10 @@ class HDClassifier(ClassifierMixin, BaseEstimator):
         encoder_key, learner_key = jax.random.split(jax.random.key(seed))
 
         self.classes_, labels = np.unique(y, return_inverse=True)
-        low, high = X.min(0) / 2, X.max(0) / 2
+        low, high = _range(X / 2)
         # A feature that never varied says nothing, whatever its later values.
         self.centre_, self.radius_ = low + high, np.where(high > low, high - low, np.inf)
-        self.spread_ = float(np.sqrt(((X - self.centre_) / self.radius_).var(0).sum()))
+        self.spread_ = float(np.sqrt(self._scaled(X, 1).var(0).sum()))
         rows = self._prepared(X, _roomy(len(X)))
         self.encoder_ = draw(encoder_key, space, rows.shape[1], self)
         self.model_ = classify.fit(
@@ -132,16 +138,31 @@ class HDClassifier(ClassifierMixin, BaseEstimator):
 
     def _prepared(self, X: np.ndarray, rows: int) -> np.ndarray:
         """Scaled rows, padded so that data of similar shapes share compiled programs."""
-        exact = choose("encoder", self.encoder, ENCODERS)[0] is _levels
-        limit, columns = (1, 0) if exact else (1e6, -X.shape[1] % _FEATURES)
-        scaled = np.clip((X - self.centre_) / self.radius_, -limit, limit).astype(np.float32)
-        return np.pad(scaled, ((0, rows - len(X)), (0, columns)))
+        draw, features = choose("encoder", self.encoder, ENCODERS)[0], X.shape[1]
+        # An odd number of fields has no ties, and a constant moves a projection's planes off 0.
+        columns = features | 1 if draw is _levels else features + (draw is _projection)
+        columns += 0 if draw is _levels else -columns % _FEATURES
+        prepared = np.zeros((rows, columns), np.float32)
+        prepared[: len(X), :features] = self._scaled(X, 1 if draw is _levels else _FARTHEST)
+        if draw is _projection:
+            prepared[:, features] = self.spread_
+        return prepared
+
+    def _scaled(self, X: np.ndarray, limit: float) -> np.ndarray:
+        return np.clip((X - self.centre_) / self.radius_, -limit, limit)
 
     def _encoded(self, rows: np.ndarray) -> Any:
         vectors = self.encoder_.encode(rows)
         # Without a nonlinearity, a record or a projection could only be a linear model.
         linear = not isinstance(self.encoder_, encoders.FourierFeatures)
         return self.encoder_.space.normalize(vectors) if linear else vectors
+
+
+def _range(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest value of each feature, without its outliers."""
+    low, high = np.quantile(X[:: len(X) // 256 + 1], [0.05, 0.95], 0, method="nearest")
+    usual = (np.abs(X - low) / _FARTHEST <= high - low) | (high == low)
+    return X.min(0, where=usual, initial=np.inf), X.max(0, where=usual, initial=-np.inf)
 
 
 def _dense(X: Any) -> Any:

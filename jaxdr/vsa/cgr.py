@@ -106,7 +106,9 @@ class CGR(Space):
         return chance_similarity(numbers, candidates, false_alarm)
 
     def check(self, name: str, x: Any) -> Any:
-        return checks.narrow(name, checks.vectors(name, x, self.dim))
+        x = checks.vectors(name, x, self.dim)
+        narrow = checks.narrow(name, x)
+        return x % self.modulus if whole(x) and not whole(narrow) else narrow
 
     def embed(self, x: Vectors) -> Vectors:
         return planar(self._linear(x))

@@ -297,11 +297,9 @@ class Space(abc.ABC):
         """`function(self, *vectors)`, and again in floats if that is seen to have saturated."""
         result = function(self, *vectors)
         kept = self._has_counts and any(x.dtype == result.dtype for x in vectors)
-        return (
-            function(self, *(x.astype(float) for x in vectors))
-            if kept and saturated(result)
-            else result
-        )
+        if kept and saturated(result):
+            return function(self, *(x.astype(float) for x in vectors))
+        return result
 
     def _operands(self, *vectors: Any) -> list[Any]:
         checked = [self.check(f"argument {i + 1}", x) for i, x in enumerate(vectors)]

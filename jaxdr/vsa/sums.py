@@ -40,8 +40,9 @@ def saturate(wide: Array, dtype: Any, wrapped: Array | None = None) -> Array:
     top = jnp.iinfo(dtype).max
     if whole(wide):
         return jnp.clip(wide, -top, top).astype(dtype)
-    fits, digits = jnp.abs(wide) < 0.9999 * top, wide.astype(dtype) if wrapped is None else wrapped
-    return jnp.where(fits, digits, jnp.where(wide < 0, -top, top)).astype(dtype)
+    digits = wide.astype(dtype) if wrapped is None else wrapped
+    limits = jnp.where(wide < 0, -top, top).astype(dtype)
+    return jnp.where(jnp.abs(wide) < 0.9999 * top, digits, limits)
 
 
 def saturated(x: Array) -> bool:

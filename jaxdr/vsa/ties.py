@@ -33,5 +33,5 @@ def _seeds(contents: Int[Array, "... dim"], key: PRNGKeyArray | None) -> UInt32[
     # NumPy keeps the stream of this generator the same in every version.
     words = np.random.RandomState(0x71E5).randint(-(2**31), 2**31, contents.shape[-1], np.int32)
     first, second = bits.totals(*jnp.split(bits.pad(contents.astype(jnp.int32) * words, 2), 2, -1))
-    salt = np.uint32(0) if key is None else jax.random.bits(key, (), jnp.uint32)
+    salt = jnp.uint32(0) if key is None else jax.random.bits(key, (), jnp.uint32)
     return bits.fence(noise.fold(salt, first + second))[..., None]

@@ -7,7 +7,7 @@ import pytest
 import scipy.linalg
 import scipy.sparse
 from jax.random import key as new_key
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_circles
 
 from jaxdr import vsa
 from jaxdr.core.errors import InputError
@@ -109,6 +109,7 @@ def test_residues_of_any_integers(dtype):
     space, x, y = vsa.MCR(DIM, 10), jnp.asarray(dtype(a)), jnp.asarray(dtype(b))
     np.testing.assert_array_equal(space.unbind(x, y), (a - b) % 10)
     np.testing.assert_array_equal(space.normalize(space.bundle(x[None])), a % 10)
+    np.testing.assert_array_equal(space.normalize(a + 10**15), a % 10)
     apart = np.minimum((a - b) % 10, (b - a) % 10)
     assert space.similarity(x, y) == pytest.approx(1 - apart.mean() / 2.5, abs=1e-6)
 
@@ -179,3 +180,11 @@ def test_the_estimator_sees_through_forms_and_units(form):
         )
 
     assert_close(scores(form(DIGITS.data[:100])), scores(DIGITS.data[:100]), 5)
+
+
+@pytest.mark.parametrize("encoder", ["levels", "projection"])
+def test_the_estimator_copes_with_two_features_and_outliers(encoder):
+    rows, labels = make_circles(200, noise=0.05, factor=0.5, random_state=0)
+    rows[0] = -9999
+    model = HDClassifier(256, encoder=encoder, random_state=0).fit(rows[:100], labels[:100])
+    assert model.score(rows[100:], labels[100:]) > 0.9

@@ -60,7 +60,7 @@ class Residues:
         for i, modulus in enumerate(self.moduli):
             digit = (residues[..., i] - number) % modulus * pow(span, -1, modulus) % modulus
             number, span = number + span * digit, span * modulus
-        return jnp.where(((residues >= 0) & (residues < np.int32(self.moduli))).all(-1), number, -1)
+        return jnp.where(((residues >= 0) & (residues < np.array(self.moduli))).all(-1), number, -1)
 
     def decode(self, vectors: Vectors, *, false_alarm: float = 1e-6) -> Decoded:
         """The most similar of all the numbers, which one Fourier transform of `size` compares."""
