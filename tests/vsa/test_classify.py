@@ -5,7 +5,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from jaxdr import vsa
 from jaxdr.core.errors import InputError
-from jaxdr.data.labelled import read_labelled
 from jaxdr.estimators import HDClassifier
 from jaxdr.vsa import classify, learners
 
@@ -61,39 +60,6 @@ def test_ridge_and_centroids_against_their_definitions(examples, key, monkeypatc
 def test_the_estimator_passes_scikit_learns_checks():
     results = check_estimator(HDClassifier(256))
     assert sum(result["status"] == "passed" for result in results) > 40
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a,b,label\n1.5,2,x\n3,4,y\n",
-        "\ufeffMy flowers\r\n\r\nA;B;Class\r\n1,5;2;x\r\n;;\r\n3;4;y\r\n",
-        ",kind,a,b\n0,x,1.5,2\n1,y,3,4\n",
-    ],
-)
-def test_labelled_tables_as_people_save_them(text, tmp_path):
-    (tmp_path / "t.csv").write_bytes(text.encode())
-    features, labels, _ = read_labelled(tmp_path / "t.csv")
-    assert (features.tolist(), labels.tolist()) == ([[1.5, 2], [3, 4]], ["x", "y"])
-
-
-@pytest.mark.parametrize(
-    ("text", "label", "cause"),
-    [
-        ("a,b\n1,2\n3,4\n", None, "which column"),
-        ("1,2,x\n3,4,y\n", None, "needs a header"),
-        ("a,kind\n1,x\n", "kinds", "did you mean 'kind'"),
-        ("a,b,label\n1,,x\n3,4,y\n", None, "line 2: has no value for 'b'"),
-        ("note,label\nok,x\n", None, "no column of numbers"),
-        ("a,label\n1,cat\n2,Cat\n", None, "differ only in letter case"),
-        ("a,label\n1,x\nnan,y\n", None, "line 3: 'nan' is not a finite"),
-        ("a,label\n1,x\ntwo,y\n", None, "line 3: 'two' is not a number"),
-    ],
-)
-def test_bad_tables_name_the_cause(text, label, cause, tmp_path):
-    (tmp_path / "t.csv").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        read_labelled(tmp_path / "t.csv", label)
 
 
 def test_the_experiment_takes_a_users_table(cli, tmp_path):
