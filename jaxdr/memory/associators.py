@@ -240,8 +240,10 @@ def _length(x: Array, axis: int = -1) -> Array:
 @jax.jit
 def _reciprocal(x: Array) -> Array:
     """The vector along x whose product with it is 1."""
-    # XLA would merge the two divisions into one by the square.
-    return jax.lax.optimization_barrier(x / _length(x)) / _length(x)
+    # Scaling by a power of two is exact, so ties between whole numbers stay ties.
+    shift = -jnp.frexp(jnp.abs(x).max(-1, keepdims=True))[1]
+    x = jnp.ldexp(x, shift)
+    return jnp.ldexp(x / jnp.maximum((x * x).sum(-1, keepdims=True), 0.25), shift)
 
 
 def _error(key: PRNGKeyArray, weights: Map, pairs: tuple[Patterns, Patterns]) -> Array:
