@@ -1,4 +1,4 @@
-"""Files that the first release wrote. Every later one must open them, with the same values."""
+"""Files in each format. Every later release must open them, with the same values."""
 
 import json
 import shutil
@@ -10,15 +10,17 @@ import pytest
 
 from jaxdr import data, lab, vsa
 from jaxdr.lab import config
+from jaxdr.lab.record import Record
 from jaxdr.lab.store import Store
 from jaxdr.networks import raam
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
-STEPS = [
-    [[8, 3, 4, 3], [4, 7, 3, 4], [7, 3, 4, 5]],
-    [[8, 15, 8, 11], [1000, 15, 1000, 31], [33, 135, 12, 5]],
-    [[1000, 268, 56, 1000], [388, 1000, 277, 1000], [1000, 1000, 1000, 1000]],
-]
+CLEAN = [[8, 3, 4, 3], [4, 7, 3, 4], [7, 3, 4, 5]]
+RANDOM = [[1000, 268, 56, 1000], [388, 1000, 277, 1000], [1000, 1000, 1000, 1000]]
+STEPS = {
+    "format-1": [CLEAN, [[8, 15, 8, 11], [1000, 15, 1000, 31], [33, 135, 12, 5]], RANDOM],
+    "format-2": [CLEAN, [[7, 15, 8, 10], [1000, 14, 1000, 31], [32, 135, 11, 5]], RANDOM],
+}
 
 
 @pytest.mark.parametrize(
@@ -63,36 +65,45 @@ def test_a_raam_opens_and_gives_its_old_codes(name, units, codes):
     assert raam.spell(model, raam.decode(model, old)) == list(codes)
 
 
-def test_a_run_opens():
-    results = lab.load(STORED / "run")
+@pytest.fixture(params=STEPS)
+def run(request):
+    """The same config, run in each format."""
+    return STORED.with_name(request.param) / "run"
+
+
+def test_a_run_opens(run):
+    results = lab.load(run)
     assert set(results) == {"solved", "accuracy", "found", "steps", "search_space"}
     assert results.accuracy.dims == ("cell", "noise", "trial", "query", "factor")
     assert results.noise.values.tolist() == [0, 0.3, 0.5]
     assert (results.method.item(), results["dim"].item()) == ("classic", 256)
     assert json.loads(results.attrs["params"])["items"] == 8
-    assert results.steps.values.tolist() == [STEPS]
+    assert results.steps.values.tolist() == [STEPS[run.parent.name]]
     assert results.found.sum(["cell", "trial", "query"]).values.tolist() == [12, 5, 0]
 
-    table = pd.read_csv(STORED / "run" / "summary.csv")
+    table = pd.read_csv(run / "summary.csv")
     for metric in ("solved", "accuracy", "found", "steps", "search_space"):
         np.testing.assert_allclose(lab.summary(results)[metric], table[metric], rtol=1e-6)
 
 
-def test_a_runs_config_and_chunks_open():
-    stored = config.read(STORED / "run" / "config.toml")
+def test_a_runs_config_and_chunks_open(run):
+    stored = config.read(run / "config.toml")
     assert (stored.study, stored.trials, len(stored.grid())) == ("resonator-capacity", 3, 3)
-    folder = STORED / "run" / "chunks"
+    folder, places = run / "chunks", {}
+    if run.parent != STORED:
+        places = Record.model_validate_json((folder / "record.json").read_bytes()).places
     steps = np.zeros((3, 3, 4), int)
-    for i, cell in enumerate(folder.iterdir()):
-        for chunk in Store(folder).chunks(cell.name, stored.trials):
+    for i, cell in enumerate(places or [path.name for path in folder.iterdir()]):
+        for chunk in Store(folder, places).chunks(cell, stored.trials):
             steps[i, chunk["trial"]] = chunk["steps"]
-    assert sorted(steps.tolist()) == sorted(STEPS)
+    assert sorted(steps.tolist()) == sorted(STEPS[run.parent.name])
 
 
-def test_a_runs_report_is_rebuilt(cli, tmp_path):
-    shutil.copytree(STORED / "run", tmp_path / "old", ignore=shutil.ignore_patterns("*.html"))
+def test_a_runs_report_is_rebuilt(cli, run, tmp_path):
+    shutil.copytree(run, tmp_path / "old", ignore=shutil.ignore_patterns("*.html"))
     status, _, err = cli("report", "old")
     assert (status, err) == (0, "")
     page = (tmp_path / "old" / "report.html").read_text(encoding="utf-8")
-    for text in ("A run stored in format 1", "Clean queries are solved", "0.8333", "<img"):
+    title = f"A run stored in {run.parent.name.replace('-', ' ')}"
+    for text in (title, "Clean queries are solved", "0.8333", "<img"):
         assert text in page
