@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+PYTEST := pytest --quiet --numprocesses auto --maxprocesses 8 --dist worksteal --nbmake tests jaxdr notebooks
 
-.PHONY: run reproduce reproductions test lint bench notebooks docs constraints
+.PHONY: run reproduce reproductions test test-lowest lint bench notebooks docs constraints
 
 run: $(VENV)/.core
 	$(BIN)/jaxdr run resonator-capacity
@@ -16,7 +17,13 @@ reproductions: $(VENV)/.core
 	$(BIN)/python docs/reproductions.py runs
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 8 --dist worksteal --nbmake tests jaxdr notebooks
+	$(BIN)/$(PYTEST)
+
+# The same tests with every dependency at the lower bound that pyproject.toml states.
+test-lowest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[dev]"
+	$(VENV)-lowest/bin/$(PYTEST)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

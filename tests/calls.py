@@ -349,6 +349,7 @@ TABLE = {
     "memory.restricted": {
         "gibbs": lambda f, k, x: f(k, restricted.machine(k, 4, 2), bits(x)),
         "learn": lambda f, k, x: f(k, restricted.machine(k, 4, 2), bits(x), chains=2, epochs=2),
+        "log_partition": lambda f, k, x: f(k, restricted.machine(k, 21, 21), chains=8, sweeps=2),
         "machine": lambda f, k, x: f(k, 4, 2),
     },
     "memory.sparse": {

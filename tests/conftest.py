@@ -17,7 +17,22 @@ hypothesis.settings.load_profile("seeded")
 os.environ["JAX_COMPILATION_CACHE_DIR"] = ""
 
 
+# Most of the suite's time goes to compiling, and these more than halve it.
+QUICK_COMPILER = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+if jax.__version_info__ < (0, 11):  # Later releases refuse the flag.
+    QUICK_COMPILER += " --xla_cpu_use_fusion_emitters=false"
+
+
+def pytest_configure(config):
+    """XLA reads its flags once. Notebooks and other subprocesses compile as they do for users."""
+    if not config.getoption("--optimize"):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("XLA_FLAGS", f"{QUICK_COMPILER} {os.environ.get('XLA_FLAGS', '')}")
+            jax.numpy.zeros(1)
+
+
 def pytest_addoption(parser):
+    parser.addoption("--optimize", action="store_true", help="compile as for users: twice as slow")
     parser.addoption("--kills", type=int, default=6, help="how often test_survival kills a run")
 
 

@@ -124,6 +124,14 @@ def test_real_digits():
     assert found.mean() <= 0.02
 
 
+def test_short_embeddings_that_share_a_component_to_different_degrees():
+    rng, space = np.random.default_rng(6), vsa.HRR(100)
+    rows = rng.normal(size=(10_100, 100)) + rng.uniform(0.3, 1.5, (10_100, 1)) * FIXED[0, :100]
+    book, strangers = rows[:100], rows[100:]
+    assert not vsa.cleanup(space, book, strangers).found.any()
+    assert vsa.cleanup(space, book, book + 0.3 * rng.normal(size=book.shape)).found.all()
+
+
 def test_every_way_to_clean_up_agrees():
     _, rng, draw = drawing("90% of +1")
     book = draw(ITEMS)

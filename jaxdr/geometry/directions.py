@@ -14,7 +14,7 @@ import numpy as np
 from scipy.spatial import distance
 
 from jaxdr.core import checks, noise, printing
-from jaxdr.core.errors import InputError
+from jaxdr.core.errors import InputError, InputWarning
 from jaxdr.geometry import combinations, inputs
 
 
@@ -90,7 +90,7 @@ def retrieved(guesses: Any, examples: Any, factors: Any, analogies: Any) -> np.n
     distances = distance.cdist(guesses, examples, "sqeuclidean")
     if not isinstance(analogies, Analogies):
         message = "pass the analogies in place of their target, so that a, b and c are left out"
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, InputWarning, stacklevel=2)
         return table[distances.argmin(1)] == table[analogies]
     if len(guesses) != len(analogies.target):
         raise InputError(f"there are {len(analogies.target)} analogies but {len(guesses)} guesses")

@@ -109,6 +109,8 @@ def _gather(plan: Plan, pieces: Any, trials: int) -> xr.Dataset:
         )
         if name in plan.study.ranges:
             variables[name].attrs["range"] = np.array(plan.study.ranges[name], float)
+        if name in plan.study.gaussian:
+            variables[name].attrs["gaussian"] = 1
     return xr.Dataset(variables)
 
 

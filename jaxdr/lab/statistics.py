@@ -32,7 +32,8 @@ def estimate(metric: xr.DataArray) -> xr.Dataset:
     Trials are the independent units: the queries of one trial share its codebooks. A metric with a
     bounded range gets Gaffke's interval, which allows for a kind of trial too rare to have been
     seen; with one success or failure a trial, that is Clopper and Pearson's. Any other gets
-    Student's, cut to its range. A trial that is NaN makes the mean NaN.
+    Student's, cut to its range, as does one that the study calls `gaussian`. A trial that is NaN
+    makes the mean NaN.
 
     The range is `attrs["range"]`, from the study's `ranges`. Without it, values that all lie
     between 0 and 1 are taken for shares, and values that are never negative to stay so.
@@ -50,7 +51,7 @@ def estimate(metric: xr.DataArray) -> xr.Dataset:
         squares = squares + (off * off).sum("trial", skipna=False)
         cubes = cubes + (off * off * off).sum("trial", skipna=False)
     least, most = _range(metric)
-    if np.isfinite(most - least):
+    if np.isfinite(most - least) and not metric.attrs.get("gaussian"):
         low = least + _gaffke(trials, mean - least, squares, cubes)
         high = most - _gaffke(trials, most - mean, squares, -cubes)
     else:

@@ -26,6 +26,8 @@ from jaxdr.lab.config import Cell, Config, Value, explain, validate
 Count = Annotated[int, pydantic.Field(ge=1, lt=2**31)]
 Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
 NonNegative = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)]
+# The ranges of a difference, and of a length or an error.
+SIGNED, SIZE = (-np.inf, np.inf), (0, np.inf)
 
 RESERVED = ("trial", "cell")
 _neighbours: set[str] = set()
@@ -49,6 +51,8 @@ class Study:
         samples: Axes of repeated measurements within a trial, which summaries average over.
         ranges: The least and the greatest value that a metric could take, such as (0, 100) or
             (0, math.inf). They decide its interval: see `estimate`.
+        gaussian: Metrics that are about Gaussian from trial to trial, since each is a mean of many
+            parts and no trial can fail as a whole. They get Student's interval in any range.
         traceable: False for a trial that JAX cannot trace; it is called once for each key.
         batch_size: Trials under one `vmap`; by default chosen from the traced program.
         theory: `theory(**params) -> {name: number or array}`, values known without simulation.
@@ -72,6 +76,7 @@ class Study:
     findings: Mapping[str, Callable[[Any], float]] = dataclasses.field(default_factory=dict)
     draw: Callable[[Any], Iterable[tuple[str, Any]]] | None = None
     ranges: Mapping[str, tuple[float, float]] = dataclasses.field(default_factory=dict)
+    gaussian: Sequence[str] = ()
 
     def __call__(self, key: Any, **params: Any) -> Mapping[str, Any]:
         """Run one trial."""

@@ -302,7 +302,7 @@ def learn(
         patterns: Rows of 0 and 1 for the visible units.
         phases: `Annealed()`, the default, `Probed()` or `exact`.
         epochs: Passes over the patterns.
-        optimizer: By default Adam, with a rate that falls from 0.1, or 20 / units if less.
+        optimizer: By default Adam, with a rate that falls from 0.1, or 6 / units if less.
         batch_size: Patterns in an update; by default all.
         observe: `observe(machine, patterns)` gives arrays for the history.
 
@@ -311,7 +311,7 @@ def learn(
     """
     model, patterns = _general(model), check_data(model, patterns)
     if optimizer is None:
-        rate = min(0.1, 20 / len(model.biases))
+        rate = min(0.1, 6 / len(model.biases))
         optimizer = falling_rate(rate, epochs, len(patterns), batch_size)
     watcher = None if observe is None else as_pytree("observe", observe)
     loss = Partial(_loss, model, as_pytree("phases", phases or Annealed()), watcher)

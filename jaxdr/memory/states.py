@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int8, PRNGKeyArray, Shaped
 
 from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr.core.errors import InputError, InputWarning
 
 MAX_ENUMERATED = 20
 # Above this rank for each unit, a projection mends next to nothing.
@@ -202,8 +202,9 @@ def warn_if_overfull(load: Any, count: int, units: int) -> None:
     if load is not None and checks.is_concrete(load) and load > OVERFULL:
         warnings.warn(
             f"the memory is overfull: {count:,} patterns on {units:,} units leave it little or "
-            "nothing to mend a cue with. Store fewer, or use the model 'softmax', which holds any "
-            "number",
+            "nothing to mend a cue with. Store fewer, or use jaxdr.memory.dense.softmax, which "
+            "holds any number",
+            InputWarning,
             stacklevel=3,
         )
 

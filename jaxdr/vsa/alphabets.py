@@ -38,9 +38,8 @@ def misread(space: Space, x: Any) -> Any:
     """Whether all of `x` is in the wrong alphabet. A bundle holds other values too."""
     if not isinstance(space, MAP | BSC):
         return np.False_
-    x = (
-        x if checks.is_concrete(x) else x[..., :32, :]
-    )  # XLA would write out a mask of all the rows.
+    if not checks.is_concrete(x):
+        x = x[..., :32, :]  # XLA would write out a mask of all the rows.
     ones, wrong = x == 1, x == np.int32(_foreign(space))
     return (ones | wrong).all() & (ones.any(-1) & wrong.any(-1)).any()
 

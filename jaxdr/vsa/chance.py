@@ -68,9 +68,9 @@ def of(space: Space, candidates: int, false_alarm: float, random: Sequence[Any])
 @functools.lru_cache(256)
 def sample(count: int) -> np.ndarray:
     """The rows that stand for a codebook. Golden-ratio steps avoid any period in its order."""
-    if count <= 2 * SAMPLE:
-        return np.arange(min(count, SAMPLE)) * count // min(count, SAMPLE)
-    return (np.arange(SAMPLE) * 0.6180339887 % 1 * count).astype(int)
+    steps = np.arange(min(count, SAMPLE))
+    rows = steps * count // len(steps) if count <= 2 * SAMPLE else steps * 0.6180339887 % 1 * count
+    return rows.astype(np.int32)
 
 
 @jax.jit(static_argnums=0)

@@ -7,6 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.scipy.special import ndtri
 from jaxtyping import Array, Float
 
 from jaxdr.core.linalg import dot
@@ -95,11 +96,18 @@ class Kind:
             planes = x.reshape(len(x), self.planes, -1)
             return unit((planes - planes.mean(-1, keepdims=True)).reshape(x.shape))
 
-        rows = centre(self.rows) * self.fresh[:, None]
-        correlations, freedom = dot(rows, rows.T), jnp.maximum(self.count - 1, 1)
-        shared = self.mean(correlations)
-        variance = self.mean((correlations - shared) ** 2) * self.count / freedom
-        variance /= (1 - jnp.maximum(shared, 0)) ** 2
+        def apart(x: Array, mean: Array) -> Array:
+            mean = unit(mean) * (self.count > 0)
+            return unit(x - (x * mean).sum(-1, keepdims=True) * mean)
+
+        rows, freedom = centre(self.rows) * self.fresh[:, None], jnp.maximum(self.count - 1, 1)
+        residuals = apart(rows, rows.sum(0))
+        correlations = dot(residuals, residuals.T)
+        correlations = (correlations - self.mean(correlations)) * self.pairs
+        # Clusters give a heavier tail than the variance implies: the third closest pair shows it.
+        third = lax.top_k(jnp.pad(_gaussian(jnp.abs(correlations)).ravel(), (0, 6)), 6)[0][-1]
+        tail = (third / ndtri(1.5 / jnp.maximum(self.count, 10))) ** 2
+        variance = jnp.maximum(self.mean(correlations**2) * self.count / freedom, tail)
         # About Student's allowance for an estimate. Uncapped, a few items would find nothing.
         allowed = variance * jnp.minimum(1 + 25 / freedom, 2)
         variance = jnp.where(variance > self.variance * _scatter(freedom), allowed, self.variance)
@@ -108,8 +116,7 @@ class Kind:
             pair = centre(pair)
             # With the item in it once, the mean leaves an unrelated query's correlation unbiased.
             mean = rows.sum(0) + (dot(rows, pair[1]).max() < EXACT) * pair[1]
-            mean = unit(mean) * (self.count > 0)
-            return _rarity(unit(pair - (pair * mean).sum(-1, keepdims=True) * mean), variance)
+            return _rarity(apart(pair, mean), variance)
 
         return rarity, variance
 
@@ -160,14 +167,18 @@ def unit(x: Any) -> Any:
     return x / ((abs(x) ** 2).sum(-1, keepdims=True) + 1e-13) ** 0.5
 
 
+def _gaussian(correlation: Array) -> Array:
+    """A correlation among 1 / variance dimensions has the tail of a Gaussian at this value."""
+    return jnp.sqrt(-jnp.log1p(-(jnp.clip(correlation, 0, EXACT) ** 2)))
+
+
 def _rarity(pair: Pair, variance: Array) -> Array:
     """Chernoff's exponent for the correlation of two centred vectors, were one shuffled.
 
     The cumulants of the sum are those of rare collisions: products of the vectors' own moments.
     So sparse vectors, whose correlation is a few large terms, get the heavy tail that they have.
     """
-    # A correlation among 1 / variance dimensions has the tail of a Gaussian at this value.
-    value = jnp.sqrt(-jnp.log1p(-(jnp.clip((pair[0] * pair[1]).sum(), 0, EXACT) ** 2)))
+    value = _gaussian((pair[0] * pair[1]).sum())
     sizes = jnp.abs(pair).max(-1, keepdims=True) + 1e-7
     largest = sizes[0] * sizes[1]
     tilts = jnp.minimum(value / variance, 12 / largest) * np.geomspace(0.05, 1, 24, dtype="f")

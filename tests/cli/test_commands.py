@@ -48,7 +48,9 @@ def test_factorize_reads_what_numpy_saved(cli, kind, monkeypatch):
     table = pd.read_csv(io.StringIO(out))
     assert table["query"].tolist() == list(range(7))
     np.testing.assert_array_equal(table.iloc[:6, 5:], TRUTH)
-    assert out.splitlines()[-1].startswith("6,false,limit,1000,")
+    assert out.splitlines()[-1].startswith("6,false,limit,")
+    # The final check on real values need not spend all 16 sweeps that are kept for it.
+    assert 1000 - 16 * (kind == "hrr") <= table.steps.iloc[-1] <= 1000
     assert out.endswith(",,,\n")
 
 

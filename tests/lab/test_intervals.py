@@ -27,6 +27,19 @@ def test_a_mean_gets_students_interval():
     assert (float(found.low), float(found.high)) == pytest.approx(tuple(wanted))
 
 
+def test_a_study_can_say_that_a_share_is_gaussian(tmp_path):
+    @lab.study(gaussian=["stated"])
+    def trial(key):
+        share = 0.9 + 0.01 * jax.random.normal(key)
+        return {"stated": share, "unstated": share}
+
+    results = lab.sweep(trial, trials=6, out=tmp_path / "run")
+    wanted = stats.ttest_1samp(results.stated.values.ravel(), 0).confidence_interval()
+    row = lab.summary(lab.load(tmp_path / "run")).iloc[0]
+    assert (row.stated_low, row.stated_high) == pytest.approx(tuple(wanted))
+    assert row.unstated_low < 0.6
+
+
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.float32])
 @pytest.mark.parametrize(("successes", "trials"), [(0, 40), (1, 40), (40, 40), (1, 1), (7, 10**5)])
 def test_successes_get_clopper_and_pearsons_interval(successes, trials, dtype):

@@ -7,7 +7,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import vsa
 from jaxdr.core.errors import InputError
-from jaxdr.lab.trials import Count, study
+from jaxdr.lab.trials import SIGNED, Count, study
 
 # Each creature has a species. An episode is "a bit b, which caused c to flee from d".
 SPECIES = {"Jane": 0, "John": 0, "Fred": 0, "Spot": 1, "Fido": 1, "Rover": 1, "Felix": 2, "Mort": 3}
@@ -21,7 +21,14 @@ EPISODES = {
 }
 
 
-@study(axes={"plain": ("episode",), "in_context": ("episode",)}, labels={"episode": [*EPISODES]})
+@study(
+    gaussian=("plain", "in_context"),
+    ranges=dict.fromkeys(
+        ["plain_literal_lead", "plain_analogy_lead", "context_analogy_lead"], SIGNED
+    ),
+    axes={"plain": ("episode",), "in_context": ("episode",)},
+    labels={"episode": [*EPISODES]},
+)
 def trial(
     key: PRNGKeyArray, dim: Count, space: str = "hrr", fields: Count = 8, codebook: Count = 100
 ) -> dict[str, Array]:

@@ -46,7 +46,11 @@ INPUTS: dict[str, Callable[[PRNGKeyArray, Array], Array]] = {
 }
 
 
-@study(axes=dict.fromkeys(["exact", "right_signs"], ("learning",)), labels={"learning": [*RULES]})
+@study(
+    gaussian=("right_signs",),
+    axes=dict.fromkeys(["exact", "right_signs"], ("learning",)),
+    labels={"learning": [*RULES]},
+)
 def trial(
     key: PRNGKeyArray,
     inputs: str,

@@ -10,7 +10,7 @@ import pydantic
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import coding, plot
-from jaxdr.lab.trials import study
+from jaxdr.lab.trials import SIZE, study
 from jaxdr.plot.coding import fields
 from jaxdr.theory import coding as theory
 
@@ -48,7 +48,7 @@ def _draw(results: Any) -> Iterator[tuple[str, Any]]:
     yield "Three points in three codes of 100 units each.", figure
 
 
-@study(methods=("code",), theory=_theory, draw=_draw)
+@study(ranges={"error": SIZE}, methods=("code",), theory=_theory, draw=_draw)
 def trial(
     key: PRNGKeyArray,
     code: Literal["separate", "cells", "zones", "wide-zones"],

@@ -32,6 +32,7 @@ def _worst_miss(results: xr.Dataset) -> float:
 
 
 @study(
+    gaussian=("raw", "normalized"),
     theory=lambda dim, items, codebook, space: (
         _theory(dim, items, codebook, space) | {"fields": items}
     ),

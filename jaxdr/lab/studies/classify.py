@@ -14,10 +14,16 @@ from jaxdr.core.errors import InputError
 from jaxdr.data.files import checksum
 from jaxdr.data.labelled import read_labelled
 from jaxdr.estimators import HDClassifier
-from jaxdr.lab.trials import Count, study
+from jaxdr.lab.trials import SIGNED, Count, study
 
 
-@study(methods=("dim", "learner", "encoder"), files=("data",), traceable=False)
+@study(
+    gaussian=("accuracy", "svm"),
+    ranges={"lead_over_svm": SIGNED},
+    methods=("dim", "learner", "encoder"),
+    files=("data",),
+    traceable=False,
+)
 def trial(
     key: PRNGKeyArray,
     dim: Count,

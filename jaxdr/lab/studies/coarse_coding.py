@@ -14,7 +14,7 @@ import xarray as xr
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import coding, plot
-from jaxdr.lab.trials import Count, NonNegative, study
+from jaxdr.lab.trials import SIZE, Count, NonNegative, study
 from jaxdr.plot.coding import fields
 from jaxdr.theory import coding as theory
 
@@ -84,6 +84,7 @@ def _error(key: PRNGKeyArray, code: "coding.Zones", points: Array, noise: Any) -
 
 
 @study(
+    ranges=dict.fromkeys(["hard_error", "graded_error", "resolution"], SIZE),
     theory=_theory,
     findings={
         **{f"exponent_{k}": functools.partial(_exponent, "accuracy", k) for k in range(1, 7)},

@@ -9,7 +9,7 @@ import pydantic
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import coding, resonator, vsa
-from jaxdr.lab.trials import Count, study
+from jaxdr.lab.trials import SIZE, Count, study
 
 CODES = ["a unit for each feature", "a unit for each conjunction", "binding"]
 
@@ -19,7 +19,13 @@ def _theory(features: int, values: int, dim: int) -> dict[str, list[int]]:
     return {"units": [*(grid.units for grid in grids), dim]}
 
 
-@study(axes=dict.fromkeys(["ghosts", "units"], ("code",)), labels={"code": CODES}, theory=_theory)
+@study(
+    gaussian=("likeness_to_features",),
+    ranges={"search_share": SIZE},
+    axes=dict.fromkeys(["ghosts", "units"], ("code",)),
+    labels={"code": CODES},
+    theory=_theory,
+)
 def trial(
     key: PRNGKeyArray,
     features: Annotated[int, pydantic.Field(ge=2, le=6)],

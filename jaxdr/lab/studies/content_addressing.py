@@ -13,7 +13,7 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxdr import memory
 from jaxdr.core.errors import choose
 from jaxdr.data import knowledge
-from jaxdr.lab.trials import Count, Fraction, study
+from jaxdr.lab.trials import SIZE, Count, Fraction, study
 from jaxdr.memory import hopfield
 from jaxdr.networks import inference
 from jaxdr.networks.inference import landscapes
@@ -119,6 +119,8 @@ def _slope(results: xr.Dataset) -> float:
 
 
 @study(
+    gaussian=("share_per_item", "equilibrium_share"),
+    ranges={"energy_gap": SIZE},
     axes=dict.fromkeys(
         ["network", "exhaustive_search", "exact_filter", "best_fit"], ("wrong", "query")
     )

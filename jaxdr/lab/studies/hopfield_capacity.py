@@ -54,6 +54,7 @@ def _draw(results: Any) -> Iterator[tuple[str, Any]]:
 
 
 @study(
+    gaussian=("first_error",),
     static=("max_load",),
     axes=dict.fromkeys(["overlap", "retrieved", "first_error"], ("query",)),
     theory=_theory,

@@ -40,6 +40,7 @@ def _theory(load: float, damage: float) -> dict[str, float]:
 
 
 @study(
+    gaussian=("first_error",),
     methods=("kind",),
     static=("load",),
     axes=dict.fromkeys(["overlap", "first_error"], ("query",)),

@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import Status, memory
 from jaxdr.lab.studies._hebb import Load, Units, check_load, loaded
-from jaxdr.lab.trials import Count, study
+from jaxdr.lab.trials import SIGNED, Count, study
 from jaxdr.memory import continuous, hopfield
 
 DIFFERENCES = [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4]
@@ -45,6 +45,7 @@ def _merged(key: PRNGKeyArray, net: "hopfield.Network", difference: Array) -> Ar
 
 
 @study(
+    ranges={"other_less_learned": SIGNED},
     static=("max_load",),
     axes={"merged": ("difference",)},
     labels={"difference": DIFFERENCES},

@@ -7,7 +7,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import vsa
 from jaxdr.core.errors import choose
-from jaxdr.lab.trials import Count, study
+from jaxdr.lab.trials import SIZE, Count, study
 
 DISTANCES = np.arange(-50, 51) / 5
 PERIOD = 8.0
@@ -23,6 +23,8 @@ def _profile(kernel: str, periodic: bool) -> dict[str, Array]:
 
 
 @study(
+    gaussian=("similarity",),
+    ranges=dict.fromkeys(["decoding_error", "kernel_error"], SIZE),
     axes={"similarity": ("distance",), "profile": ("distance",)},
     labels={"distance": DISTANCES},
     theory=_profile,

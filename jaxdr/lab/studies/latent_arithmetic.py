@@ -21,7 +21,7 @@ from jaxdr.data import glyphs
 from jaxdr.data.images import read_images
 from jaxdr.geometry import combinations, directions, latents
 from jaxdr.lab import statistics
-from jaxdr.lab.trials import Count, NonNegative, study
+from jaxdr.lab.trials import SIGNED, SIZE, Count, NonNegative, study
 
 # Turn images into codes, and codes into images.
 Coder = tuple[Callable[[Any], Any], Callable[[Any], Any]]
@@ -85,8 +85,8 @@ CODES: dict[str, Callable[..., Coder]] = {
 
 
 def _low(values: xr.DataArray) -> float:
-    """The low end of the 95% interval of the mean over trials."""
-    return float(statistics.estimate(values)["low"].min())
+    """The low end of the 95% interval of a mean difference, which may have either sign."""
+    return float(statistics.estimate(values.assign_attrs(range=SIGNED))["low"].min())
 
 
 def _lead(metric: str, other: str) -> Callable[[xr.Dataset], float]:
@@ -130,6 +130,8 @@ def _one_model(key: PRNGKeyArray, fixed: dict[str, Any]) -> Iterator[tuple[str, 
 
 
 @study(
+    gaussian=("exact", "all_exact", "parallelism", "best_unit", "best_turned_unit"),
+    ranges={"error": SIZE, "alignment": SIGNED},
     methods=("code", "units", "beta", "epochs", "pairs"),
     files=("images",),
     traceable=False,

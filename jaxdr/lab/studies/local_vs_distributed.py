@@ -80,7 +80,13 @@ def _draw(results: xr.Dataset) -> Iterator[tuple[str, Any]]:
         yield f"New examples of combinations {name}. The budget counts parameters.", figure
 
 
-@study(methods=("learner", "budget"), files=("data",), traceable=False, draw=_draw)
+@study(
+    gaussian=("seen", "unseen", "unseen_factors", "similarity", "budget_used"),
+    methods=("learner", "budget"),
+    files=("data",),
+    traceable=False,
+    draw=_draw,
+)
 def trial(
     key: PRNGKeyArray,
     learner: str = "distributed",

@@ -12,7 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxdr import memory, plot
 from jaxdr.core.errors import choose
 from jaxdr.lab import statistics
-from jaxdr.lab.trials import Count, study
+from jaxdr.lab.trials import SIZE, Count, study
 from jaxdr.memory import analysis
 from jaxdr.theory import associators as theory
 
@@ -41,7 +41,13 @@ def _draw(results: Any) -> Iterator[tuple[str, Any]]:
     yield "Each model at the best of the numbers of patterns tried.", figure
 
 
-@study(methods=("model",), theory=_theory, draw=_draw)
+@study(
+    gaussian=("right",),
+    ranges={"bits_per_weight": SIZE},
+    methods=("model",),
+    theory=_theory,
+    draw=_draw,
+)
 def trial(
     key: PRNGKeyArray,
     model: str,

@@ -12,7 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxdr import memory
 from jaxdr.core.errors import choose
 from jaxdr.data.knowledge import ANIMALS
-from jaxdr.lab.trials import Count, study
+from jaxdr.lab.trials import SIGNED, SIZE, Count, study
 from jaxdr.networks import concepts, inference
 
 CHILDREN = {"terrier": ["small", "digs"], "husky": ["large", "pulls sledges"]}
@@ -97,6 +97,8 @@ _PARTS: dict[str, Any] = {
 
 
 @study(
+    ranges=dict.fromkeys(["largest_step", "largest_weight_change", "help_to_strangers"], SIZE)
+    | dict.fromkeys(["terrier_and_husky", "dog", "weakest_other_animal", "old_margin"], SIGNED),
     methods=("rehearse",),
     axes=dict.fromkeys(["terrier_and_husky", "dog", "weakest_other_animal"], ("step",))
     | dict.fromkeys(["old_margin", "old_stable"], ("new_concepts",))

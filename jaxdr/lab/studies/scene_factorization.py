@@ -37,7 +37,7 @@ def _against_overlap(results: xr.Dataset) -> Iterator[tuple[str, Any]]:
             if len(objects) < min(_FEWEST, len(part) // 20):
                 continue
             right = xr.DataArray(objects.recovered.to_numpy(float), dims="trial")
-            found = statistics.estimate(right.assign_attrs(proportion=1))
+            found = statistics.estimate(right)
             values = {key: float(value) for key, value in found.items()}
             points.append({line: name, "overlap": objects.overlap.mean(), **values})
         table = pd.DataFrame(points)

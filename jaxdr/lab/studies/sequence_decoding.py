@@ -10,10 +10,14 @@ from jax.scipy.special import xlogy
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import vsa
-from jaxdr.lab.trials import Count, NonNegative, study
+from jaxdr.lab.trials import SIZE, Count, NonNegative, study
 
 
-@study(static=("load",))
+@study(
+    gaussian=("plain",),
+    ranges=dict.fromkeys(["plain_bits", "cancelled_bits"], SIZE),
+    static=("load",),
+)
 def trial(
     key: PRNGKeyArray,
     dim: Count,

@@ -51,7 +51,7 @@ def _designed(
     if cancel:
         return vsa.trees.decode(space, codes, branches, items, depth).match.index[:, -len(paths) :]
     read = jnp.stack([vsa.trees.query(space, codes, branches, path) for path in paths], 1)
-    return vsa.cleanup(space, items, read).index
+    return space.similarity(read, items).argmax(-1)
 
 
 def _hrr(cancel: bool, key: Array, leaves: Leaves, dim: int, words: int, epochs: int) -> Array:

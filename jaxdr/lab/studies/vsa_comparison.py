@@ -64,7 +64,7 @@ _FINDINGS = {
 }
 
 
-@study(findings=_FINDINGS, draw=_draw)
+@study(gaussian=("error",), findings=_FINDINGS, draw=_draw)
 def trial(
     key: PRNGKeyArray, space: str, dim: Count, items: Count = 15, codebook: Count = 1000
 ) -> dict[str, Array]:

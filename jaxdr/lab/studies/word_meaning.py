@@ -12,7 +12,7 @@ from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import plot, train
-from jaxdr.lab.trials import Count, Fraction, NonNegative, study
+from jaxdr.lab.trials import SIGNED, Count, Fraction, NonNegative, study
 from jaxdr.networks import words as model
 from jaxdr.theory import coding as theory
 
@@ -83,6 +83,8 @@ def _draw(results: xr.Dataset) -> Iterator[tuple[str, Any]]:
 
 
 @study(
+    gaussian=("retrained", "not_retrained", "first_learning", "blurred", "false_sememes"),
+    ranges=dict.fromkeys(["head_start", "recovery"], SIGNED),
     methods=("rule", "noise", "rate"),
     axes={
         **dict.fromkeys(["false_sememes", "predicted_false"], ("units_per_word",)),
