@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Shaped
 from jaxdr.core import checks, launch, noise
 from jaxdr.core.errors import InputError
 from jaxdr.theory.chance import chance_similarity
+from jaxdr.vsa import drawn
 from jaxdr.vsa.cosines import as_real, cosine, planar
 from jaxdr.vsa.repeats import whole_power
 from jaxdr.vsa.sums import add_up, floats, product, row, saturate, saturated, whole, widen
@@ -131,7 +132,7 @@ class Space(abc.ABC):
         """Draw independent atomic vectors, of shape (*shape, dim)."""
         sizes = shape if isinstance(shape, Sequence) else (shape,)
         sizes = tuple(checks.count("shape", size, least=0) for size in sizes)
-        return _random(self, checks.key(key), (*sizes, self.dim))
+        return drawn.mark(self, _random(self, checks.key(key), (*sizes, self.dim)))
 
     def bind(self, first: Vectors, *others: Vectors) -> Vectors:
         """Bind vectors from left to right. Leading axes broadcast."""

@@ -33,7 +33,7 @@ def test_a_study_can_say_that_a_share_is_gaussian(tmp_path):
         share = 0.9 + 0.01 * jax.random.normal(key)
         return {"stated": share, "unstated": share}
 
-    results = lab.sweep(trial, trials=6, out=tmp_path / "run")
+    results = lab.sweep(trial, seed=0, trials=6, out=tmp_path / "run")
     wanted = stats.ttest_1samp(results.stated.values.ravel(), 0).confidence_interval()
     row = lab.summary(lab.load(tmp_path / "run")).iloc[0]
     assert (row.stated_low, row.stated_high) == pytest.approx(tuple(wanted))

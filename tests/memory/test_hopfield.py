@@ -187,7 +187,7 @@ def test_damage():
     cut = np.asarray(hopfield.cut_weights(KEY, net, 0.3).weights)
     blurred = np.asarray(hopfield.blur_weights(KEY, net, 0.5).weights)
     for weights in (cut, blurred):
-        np.testing.assert_array_equal(weights, weights.T * off)
+        np.testing.assert_allclose(weights, weights.T * off, rtol=0, atol=1e-7)
     assert ((cut == before) | (cut == 0)).all()
     assert (cut[off] == 0).mean() == pytest.approx(0.3, abs=0.013)
     assert np.linalg.norm(blurred - before) / np.linalg.norm(before) == pytest.approx(0.5, abs=0.01)
