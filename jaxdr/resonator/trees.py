@@ -19,6 +19,7 @@ from jaxdr.core import checks, noise, printing
 from jaxdr.core.errors import InputError
 from jaxdr.resonator import arguments, solve, superposition
 from jaxdr.resonator.method import Method
+from jaxdr.vsa import chance, drawn
 from jaxdr.vsa.space import Space, Vectors, broadcast
 from jaxdr.vsa.trees import MAX_DEPTH, MAX_PATHS, Branches
 
@@ -180,6 +181,9 @@ def codebooks(
             f"and {MAX_PATHS:,}, so change levels"
         )
     books = [_book(space, branches, int(run[0]), len(run)) for run in runs]
+    # Paths share their branches, so a sample of them can look correlated when these are random.
+    if chance.looks_random(space, "branches", branches, arguments.searched) is True:
+        books = [drawn.mark(space, book) for book in books]
     return books, [_table(arity, len(run)) for run in runs]
 
 

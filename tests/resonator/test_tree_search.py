@@ -5,7 +5,7 @@ import pytest
 
 from jaxdr import Status, vsa
 from jaxdr.core.errors import InputError
-from jaxdr.resonator import trees
+from jaxdr.resonator import arguments, trees
 from jaxdr.vsa.trees import encode
 
 
@@ -74,3 +74,12 @@ def test_what_cannot_be_decoded_is_refused(key):
         trees.decode(key, space, a, items[:2], items, 0)
     with pytest.raises(InputError, match="VTB"):
         trees.find(key, vsa.VTB(64), a, items[:2], b, 2)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.7])
+def test_paths_are_of_the_kind_of_their_branches(share):
+    space = vsa.MAP(2000)
+    for branches in np.where(np.random.default_rng(0).random((40, 2, 2000)) < share, 1, -1):
+        books, _ = trees.codebooks(space, branches, 6)
+        doubt = arguments.limits(space, books, None, 1e-6)[1].doubt
+        assert bool(doubt) == (share != 0.5)
