@@ -9,8 +9,8 @@ from pathlib import Path
 
 import jax
 
-from jaxdr.core.errors import choose
-from jaxdr.core.launch import cores
+from jaxdr._batching import cores
+from jaxdr.core.names import choose
 
 modules = {
     module.name.removeprefix("bench_"): f"benchmarks.{module.name}"

@@ -7,7 +7,7 @@ import scipy.fft
 
 from benchmarks.timing import header, race, row
 from jaxdr import vsa
-from jaxdr.core import launch
+from jaxdr._batching import cores
 from jaxdr.data import glyphs
 from jaxdr.resonator import scenes, trees
 from jaxdr.vsa import trees as tables
@@ -26,7 +26,7 @@ def scipy_matching(images, count):
     filters, left, found = scipy.fft.rfft2(letters).conj(), np.moveaxis(images, -1, 1).copy(), []
     for _ in range(count):
         spectra = scipy.fft.rfft2(left)[:, :, None] * filters
-        planes = scipy.fft.irfft2(spectra, shape, workers=launch.cores())
+        planes = scipy.fft.irfft2(spectra, shape, workers=cores())
         scores = (hues @ planes.reshape(len(scene), 3, -1)).reshape(len(scene), -1)
         best = scores.argmax(1)
         colour, letter, y, x = np.unravel_index(best, (len(hues), len(letters), *shape))
@@ -61,7 +61,7 @@ def tree_row(dim, depth, count):
     pairs = [*zip(shapes, symbols, strict=True)]
     vectors = jnp.stack([tables.encode(space, branches, p, items[s]) for p, s in pairs])
     ours, reading = race(
-        lambda: trees.decode(KEY, space, vectors, branches, items, depth),
+        lambda: trees.decode(KEY, space, branches, items, tree=vectors, depth=depth),
         lambda: tables.decode(space, vectors, branches, items, depth),
         repeats=1,
     )

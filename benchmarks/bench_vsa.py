@@ -183,11 +183,11 @@ def _structures(dim, batch, length=32):
         ),
         "decode records": (
             lambda: torchhd.cos(t_record[:, None].bind(t_keys), t_book).argmax(-1),
-            lambda: records.decode(space, record, keys, book),
+            lambda: records.decode(space, keys, book, record=record),
         ),
         "decode sequences": (
             their_sequence,
-            lambda: sequences.decode(space, sequence, book, length),
+            lambda: sequences.decode(space, book, sequence=sequence, length=length),
         ),
     }
 

@@ -1,7 +1,9 @@
 """What MkDocs adds to the pages here: the README and its neighbours, and the API reference."""
 
 import ast
+import pkgutil
 import re
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,22 +15,27 @@ from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).parents[1]
 PAGES = {"README.md": "index.md", "CHANGELOG.md": "changelog.md", "LICENSE": "licence.md"}
+PREAMBLE = """Examples assume `jax`, `jax.numpy as jnp`, `numpy as np`, jaxdr's packages under their
+own names, `key = jax.random.key(0)`, and the other names of the module that they belong to.
+"""
 DOWNLOADS = ("notebooks/*.ipynb", "experiments/**/*.toml")
 
 
 def on_config(config: MkDocsConfig) -> None:
-    """List the reference in the navigation, with a section for each package."""
+    """List the reference in the navigation: the first tier, then a section for each package."""
     sections: dict[str, list] = {}
+    first = [{title: address} for title, address, _ in _essentials()]
     for module, _ in _reference("jaxdr"):
         sections.setdefault(".".join(module.split(".")[:2]), []).append({module: _address(module)})
     entries = [pages[0] if len(pages) == 1 else {name: pages} for name, pages in sections.items()]
-    config.nav.insert(-1, {"API reference": entries})
+    config.nav.insert(-1, {"API reference": [{"Essentials": first}, *entries]})
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
     """Add the files that lie outside docs/, and a page for each public module."""
     pages = {address: (ROOT / name).read_text(encoding="utf-8") for name, address in PAGES.items()}
     pages |= {_address(module): text for module, text in _reference("jaxdr")}
+    pages |= {address: text for _, address, text in _essentials()}
     for address, text in pages.items():
         files.append(File.generated(config, address, content=text))
     for path in (path for pattern in DOWNLOADS for path in ROOT.glob(pattern)):
@@ -48,7 +55,13 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
 
 
 class Reading(griffe.Extension):
-    """Two corrections to how Griffe reads the source."""
+    """Corrections to how Griffe reads the source."""
+
+    def on_class_instance(self, *, cls: griffe.Class, **_: Any) -> None:
+        """A `pytree` is a dataclass."""
+        for decorator in cls.decorators:
+            if str(decorator.value) == "pytree":
+                decorator.value = griffe.ExprName("dataclasses.dataclass")
 
     def on_attribute_instance(self, *, attr: griffe.Attribute, **_: Any) -> None:
         """A bare `ClassVar` is no argument of its dataclass."""
@@ -59,6 +72,24 @@ class Reading(griffe.Extension):
         """Doctests are shown as code only under the plural heading."""
         if obj.docstring:
             obj.docstring.value = re.sub(r"(?m)^Example:$", "Examples:", obj.docstring.value)
+
+
+def _essentials() -> Iterator[tuple[str, str, str]]:
+    """The title, the address and the text of each page of the first tier."""
+    for title, names in tomllib.loads((ROOT / "docs/essentials.toml").read_text("utf-8")).items():
+        entries = (
+            f"::: {_defined(name)}\n    options:\n      heading: {name}\n      toc_label: {name}\n"
+            for name in names.split()
+        )
+        address = f"api/essentials-{title.split()[0].lower()}.md"
+        yield title, address, "\n".join([f"# {title}\n", PREAMBLE, *entries])
+
+
+def _defined(name: str) -> str:
+    """Where a public name is defined."""
+    module, _, own = f"jaxdr.{name}".rpartition(".")
+    value = pkgutil.resolve_name(f"{module}:{own}")
+    return f"{value.__module__}.{value.__name__}"
 
 
 def _reference(module: str) -> Iterator[tuple[str, str]]:
@@ -72,7 +103,6 @@ def _reference(module: str) -> Iterator[tuple[str, str]]:
     lines = [n for n in ast.parse(stub.read_text("utf-8")).body if isinstance(n, ast.ImportFrom)]
     exports = [(line.module, alias.name) for line in lines for alias in line.names]
     inner = [f"{module}.{name}" for source, name in exports if not source]
-    inner = [name for name in inner if name != "jaxdr.core"]
     links = "".join(f"- [{name}]({name}.md)\n" for name in inner)
     # Functions, then classes, then constants.
     exports.sort(key=lambda export: (export[1][0].isupper(), export[1].isupper(), export[1]))

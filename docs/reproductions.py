@@ -9,7 +9,7 @@ from PIL import Image
 
 from jaxdr import lab, plot
 from jaxdr.lab import config as configs
-from jaxdr.lab import figures, folder, reporting
+from jaxdr.lab import figures, folder, reports
 from jaxdr.lab.claims import INTERVALS
 
 DOCS = Path(__file__).parent
@@ -38,7 +38,7 @@ The first figure of each experiment. `jaxdr run NAME` makes it and the others, a
 
 def table(claims: pd.DataFrame, columns: list[str]) -> str:
     """Claims as a Markdown table."""
-    shown = reporting.readable(claims, INTERVALS)
+    shown = reports.readable(claims, INTERVALS)
     shown["expected"] += [f" ± {width}" if width else "" for width in shown["tolerance"]]
     rows = [columns, ["---"] * len(columns), *shown[columns].to_numpy()]
     return "\n".join("| " + " | ".join(c.replace("|", r"\|") for c in row) + " |" for row in rows)

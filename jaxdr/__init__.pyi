@@ -1,5 +1,4 @@
 from . import coding as coding
-from . import core as core
 from . import data as data
 from . import estimators as estimators
 from . import geometry as geometry
@@ -11,8 +10,12 @@ from . import resonator as resonator
 from . import theory as theory
 from . import train as train
 from . import vsa as vsa
+from .core.driver import Trajectory as Trajectory
 from .core.errors import InputError as InputError
 from .core.errors import InputWarning as InputWarning
+from .core.pytrees import pytree as pytree
+from .core.pytrees import static as static
 from .core.status import Status as Status
+from .core.variants import with_settings as with_settings
 
 _IMPORTED: float

@@ -11,10 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxdr import vsa
-from jaxdr.core import checks
-from jaxdr.core.errors import choose
+from jaxdr.core import ArrayLike, checks
+from jaxdr.core.names import choose
 from jaxdr.vsa import classify, encoders
 from jaxdr.vsa.learners import Learner
+
+__all__ = ["HDClassifier"]
+
 
 _ROWS = 1024
 _FEATURES = 16
@@ -88,9 +91,11 @@ class HDClassifier(ClassifierMixin, BaseEstimator):
         self.levels = levels
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their labels."""
-        X, y = validate_data(self, _dense(X), y, dtype=np.float64)
+        return self._fit(*validate_data(self, _dense(X), y, dtype=np.float64))
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         check_classification_targets(y)
         checks.within("bandwidth", self.bandwidth, 1e-6, 1e6)
         draw, usual = choose("encoder", self.encoder, ENCODERS)
@@ -111,12 +116,12 @@ class HDClassifier(ClassifierMixin, BaseEstimator):
         )  # fmt: skip
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Each row's score for each class; with two classes, the second's lead."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """The label of each row."""
         best = self._scores(X).argmax(1)
         return self.classes_[best]

@@ -184,7 +184,7 @@ TABLE = {
         "top_k": lambda f, k, x: f(MAP, x, x, 2),
     },
     "vsa.automata": {
-        "decode": lambda f, k, x: f(MAP, x[0], x[:3], x[3:]),
+        "decode": lambda f, k, x: f(MAP, x[:3], x[3:], x[0]),
         "encode": lambda f, k, x: f(MAP, x[:3], x[3:], [[0, 1, 2]]),
         "query": lambda f, k, x: f(MAP, *x[:3]),
         "run": lambda f, k, x: f(MAP, x[0], x[:3], x[3:], 0, LABELS),
@@ -209,7 +209,7 @@ TABLE = {
         "token_ngrams": lambda f, k, x: f(MAP, x, LABELS),
     },
     "vsa.graphs": {
-        "decode": lambda f, k, x: f(MAP, x[0], x),
+        "decode": lambda f, k, x: f(MAP, x, x[0]),
         "edge": lambda f, k, x: f(MAP, x[0], x[1]),
         "encode": lambda f, k, x: f(MAP, x, [[0, 1]]),
         "predecessors": lambda f, k, x: f(MAP, x[0], x[1]),
@@ -217,27 +217,27 @@ TABLE = {
         "successors": lambda f, k, x: f(MAP, x[0], x[1]),
     },
     "vsa.records": {
-        "decode": lambda f, k, x: f(MAP, x, x[:2], x),
+        "decode": lambda f, k, x: f(MAP, x[:2], x, record=x),
         "encode": lambda f, k, x: f(MAP, x, x),
         "query": lambda f, k, x: f(MAP, x[0], x[1]),
         "replace": lambda f, k, x: f(MAP, *x[:4]),
     },
     "vsa.sequences": {
         "concatenate": lambda f, k, x: f(MAP, x[0], 1, x[1]),
-        "decode": lambda f, k, x: f(MAP, x[0], x, 3),
+        "decode": lambda f, k, x: f(MAP, x, x[0], 3),
         "encode": lambda f, k, x: f(MAP, x),
-        "pop": lambda f, k, x: f(MAP, x[0], x),
+        "pop": lambda f, k, x: f(MAP, x, x[0]),
         "push": lambda f, k, x: f(MAP, x[0], x[1]),
         "query": lambda f, k, x: f(MAP, x[0], 1),
         "replace": lambda f, k, x: f(MAP, x[0], 1, x[1], x[2]),
     },
     "vsa.sets": {
-        "decode": lambda f, k, x: f(MAP, x[0], x),
+        "decode": lambda f, k, x: f(MAP, x, x[0]),
         "encode": lambda f, k, x: f(MAP, x),
         "query": lambda f, k, x: f(MAP, x[0], x),
     },
     "vsa.trees": {
-        "decode": lambda f, k, x: f(MAP, x[0], x[:2], x, depth=2),
+        "decode": lambda f, k, x: f(MAP, x[:2], x, x[0], depth=2),
         "encode": lambda f, k, x: f(MAP, x[:2], PATHS, x[2:4]),
         "query": lambda f, k, x: f(MAP, x[0], x[:2], PATHS[1]),
     },
@@ -276,7 +276,7 @@ TABLE = {
     "resonator.superposition": {"factorize": lambda f, k, x: f(k, MAP, books(x), x)},
     "resonator.trees": {
         "codebooks": lambda f, k, x: f(MAP, x[:2], 2)[0],
-        "decode": lambda f, k, x: f(k, MAP, x[0], x[:2], x, depth=2),
+        "decode": lambda f, k, x: f(k, MAP, x[:2], x, x[0], depth=2),
         "find": lambda f, k, x: f(k, MAP, x[0], x[:2], x[2], depth=2),
     },
     "memory": {

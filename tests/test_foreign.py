@@ -193,7 +193,7 @@ def test_the_wrong_alphabet_is_refused_with_advice_that_works(key, space):
         lambda: vsa.prepare(space, wrong),
         lambda: vsa.Vocabulary(space, ["a", "b"], wrong[:2]).lookup(right),
         lambda: vsa.sets.query(space, right[0], wrong),
-        lambda: vsa.records.decode(space, right[0], wrong[:3], right),
+        lambda: vsa.records.decode(space, wrong[:3], right, record=right[0]),
         lambda: resonator.factorize(key, space, [right, right], wrong),
         lambda: exact.search(key, space, [right, right], wrong),
     ):
@@ -217,13 +217,13 @@ def test_structures_of_biased_items(kind):
     items = np.vstack([book[truth], draw(24).reshape(6, 4, DIM)])
     members = np.zeros((12, ITEMS), bool)
     np.put_along_axis(members[:6], truth, True, 1)
-    np.testing.assert_array_equal(vsa.sets.decode(MAP, items.sum(1), book).found, members)
+    np.testing.assert_array_equal(vsa.sets.decode(MAP, book, bundle=items.sum(1)).found, members)
     np.testing.assert_array_equal(vsa.sets.query(MAP, items.sum(1), book).found, members)
 
     held = np.full((12, 6), -1)
     held[:6, :4] = truth
     for keys, whole in ((signs(0.5)(rng, 6).astype(np.float32), True), (draw(6), False)):
-        match = vsa.records.decode(MAP, (items * keys[:4]).sum(1), keys, book)
+        match = vsa.records.decode(MAP, keys, book, record=(items * keys[:4]).sum(1))
         assert (match.index == held)[match.found].all()
         assert not whole or match.found[:6, :4].all()
 

@@ -7,7 +7,7 @@ import jax
 import pytest
 from calls import CALLS, HOST_ONLY, KEY, X
 
-from jaxdr.core import launch
+from jaxdr._kernels import backend
 
 PACKAGES = ("coding", "geometry", "memory", "networks", "resonator", "train", "vsa")
 
@@ -16,7 +16,7 @@ PACKAGES = ("coding", "geometry", "memory", "networks", "resonator", "train", "v
 def _accelerator():
     jax.clear_caches()  # A cached trace would keep the branches that it took for the CPU.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(launch, "on_cpu", lambda: False)
+        patch.setattr(backend, "on_cpu", lambda: False)
         yield
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from jaxdr.cli import experiments, factorize, raam, recall, scene, size
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 
 app = typer.Typer(
     help="Distributed representations in JAX.",

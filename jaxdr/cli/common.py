@@ -7,12 +7,14 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
 import typer
+
+from jaxdr.core import InputError
 
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of the random numbers.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that are in the way.")]
@@ -79,3 +81,30 @@ def print_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(header)
     writer.writerows([as_text(cell) for cell in row] for row in rows)
+
+
+def _option(text: str) -> typer.models.OptionInfo:
+    return typer.Option(help=text, show_default=False)
+
+
+Header = Annotated[bool | None, _option("Whether the tables start with a header.")]
+Index = Annotated[bool | None, _option("Whether the tables' first column numbers the rows.")]
+Transpose = Annotated[bool | None, _option("Whether the vectors are in columns.")]
+Variable = Annotated[str | None, _option("The array or sheet to read, if there are several.")]
+SecondHeader = Annotated[bool | None, _option("The same for the second file, if it differs.")]
+SecondVariable = Annotated[str | None, _option("The same for the second file.")]
+Column = Annotated[str | None, _option("The table's column to read: its name, or position from 0.")]
+
+
+@contextlib.contextmanager
+def flags(prefix: str = "") -> Iterator[None]:
+    """Name a reader's options as the command does. A second file's own ones have a `prefix`."""
+
+    def flag(match: re.Match[str]) -> str:
+        name = prefix * (match[1] in ("header", "variable")) + match[1]
+        return f"--{name} or --no-{name}" if match[1] in ("header", "index") else f"--{name}"
+
+    try:
+        yield
+    except InputError as error:
+        raise InputError(re.sub(r"the option (\w+)", flag, str(error))) from error

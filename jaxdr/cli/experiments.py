@@ -8,7 +8,8 @@ import typer
 
 from jaxdr import lab
 from jaxdr.cli.common import Force, cache_programs, duration
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import InputError
+from jaxdr.core.names import choose
 
 app = typer.Typer()
 

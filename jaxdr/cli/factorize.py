@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxdr import Status, data, resonator, vsa
-from jaxdr.cli import reading
+from jaxdr.cli import common
 from jaxdr.cli.common import Seed, cache_programs, print_csv
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,24 +34,25 @@ def factorize(
     ] = None,
     seed: Seed = 0,
     max_steps: Annotated[int | None, typer.Option(min=1, help="Most sweeps for a query.")] = None,
-    header: reading.Header = None,
-    query_header: reading.SecondHeader = None,
-    variable: reading.Variable = None,
-    query_variable: reading.SecondVariable = None,
-    index: reading.Index = None,
-    transpose: reading.Transpose = None,
+    header: common.Header = None,
+    query_header: common.SecondHeader = None,
+    variable: common.Variable = None,
+    query_variable: common.SecondVariable = None,
+    index: common.Index = None,
+    transpose: common.Transpose = None,
 ) -> None:
     """Find the items that each query binds, and print them as CSV."""
     import jax
     import numpy as np
 
+    from jaxdr._batching import batched, numbered
     from jaxdr.lab.progress import Progress
 
     layout: Any = {"index": index, "transpose": bool(transpose)}
-    with reading.flags():
+    with common.flags():
         books: Any = data.read_codebooks(codebooks, variable=variable, header=header, **layout)
     dim, header = books[0].shape[-1], header if query_header is None else query_header
-    with reading.flags("query-"):
+    with common.flags("query-"):
         rows: Any = data.read_vectors(
             queries, dim, variable=query_variable, header=header, **layout
         )
@@ -63,36 +64,33 @@ def factorize(
     _same_alphabet(chosen, rows, queries)
 
     cache_programs()
-    key, parts = jax.random.key(seed), []
-    # Blocks of one size share a compiled program and let the bar move. The last overlaps.
-    blocks = -(-len(rows) // BLOCK)
-    size = -(-len(rows) // blocks)
+    key = jax.random.key(seed)
 
-    def solve(space: "vsa.Space", first: int, steps: int | None) -> resonator.Factorization:
-        block = rows[first : first + size]
+    def solve(block: tuple, space: "vsa.Space", steps: int | None) -> resonator.Factorization:
         return resonator.factorize(
-            key, space, books, block, method=method, max_steps=steps, first_query=first
+            key, space, books, block[0], method=method, max_steps=steps, first_query=block[1][0]
         )
+
+    def found(space: "vsa.Space", steps: int) -> Any:
+        return solve(numbered(rows[:BLOCK]), space, steps).found
 
     if not space and isinstance(chosen, vsa.HRR):
         most = max_steps or resonator.default_max_steps([len(book) for book in books])
-        chosen = _real_space(lambda space, steps: solve(space, 0, steps).found, dim, most)
+        chosen = _real_space(found, dim, most)
     with Progress() as progress:
         advance = progress.task("queries", len(rows))
-        for done in range(0, len(rows), size):
-            first = min(done, len(rows) - size)
-            result = solve(chosen, first, max_steps)
-            fields = (result.found, result.status, result.steps, result.similarity, result.indices)
-            parts += list(zip(*(field.tolist() for field in fields), strict=True))[done - first :]
-            advance(size - done + first)
+        result = batched(solve)(numbered(rows), chosen, max_steps, at_once=BLOCK, progress=advance)
 
+    fields = [field.tolist() for field in result]
     print_csv(
         ["query", "found", "status", "steps", "similarity"]
         + [f"factor_{factor}" for factor in range(len(books))],
         (
             [i, str(found).lower(), Status(status).name.lower(), steps, round(similarity, 6)]
             + [index if found else "" for index in indices]
-            for i, (found, status, steps, similarity, indices) in enumerate(parts)
+            for i, (indices, similarity, found, steps, status) in enumerate(
+                zip(*fields, strict=True)
+            )
         ),
     )
 

@@ -8,7 +8,7 @@ import typer
 import xarray as xr
 
 from jaxdr.cli.common import duration
-from jaxdr.lab import claims, folder, machine, reporting, statistics
+from jaxdr.lab import claims, folder, machine, reports, statistics
 
 MAX_ROWS = 200
 
@@ -18,8 +18,8 @@ def results(run: xr.Dataset) -> list[str]:
     where = Path(run.attrs["folder"])
     summary = statistics.summary(run)
     _table(summary, summary.attrs["intervals"])
-    _table(reporting.findings(run))
-    judged = reporting.readable(claims.judge(folder.read_config(where, run), run), claims.INTERVALS)
+    _table(reports.findings(run))
+    judged = reports.readable(claims.judge(folder.read_config(where, run), run), claims.INTERVALS)
     for row in judged.to_dict("records"):
         spread = f" +- {row['tolerance']}" if row["tolerance"] else ""
         values = f"expected {row['expected']}{spread}, measured {row['measured'] or 'nothing'}"
@@ -53,5 +53,5 @@ def forecast(dry: xr.Dataset) -> None:
 
 def _table(table: pd.DataFrame, intervals: Mapping[str, Sequence[str]] = {}) -> None:
     if len(table) and len(table.columns):
-        text = reporting.readable(table, intervals).to_string(index=False, max_rows=MAX_ROWS)
+        text = reports.readable(table, intervals).to_string(index=False, max_rows=MAX_ROWS)
         typer.echo(text + "\n")

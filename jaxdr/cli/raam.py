@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxdr import Status, data
-from jaxdr.cli import reading
+from jaxdr.cli import common
 from jaxdr.cli.common import Force, Seed, cache_programs, print_csv
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data.outputs import Outputs
 from jaxdr.networks import raam
 
@@ -45,9 +45,9 @@ def train(
     batch_size: Annotated[int | None, typer.Option(min=1, help="Structures in an update.")] = None,
     seed: Seed = 0,
     force: Force = False,
-    column: reading.Column = None,
-    header: reading.Header = None,
-    variable: reading.Variable = None,
+    column: common.Column = None,
+    header: common.Header = None,
+    variable: common.Variable = None,
 ) -> None:
     """Train a network, save it, and print as CSV how many structures it recalls."""
     import jax
@@ -96,9 +96,9 @@ def encode(
     corpus: Structures,
     out: Annotated[Path | None, typer.Option(help="Save the codes as .npy instead.")] = None,
     force: Force = False,
-    column: reading.Column = None,
-    header: reading.Header = None,
-    variable: reading.Variable = None,
+    column: common.Column = None,
+    header: common.Header = None,
+    variable: common.Variable = None,
 ) -> None:
     """Print the code of each structure, as a row of CSV."""
     import numpy as np
@@ -135,10 +135,10 @@ def decode(
         int, typer.Option(min=1, help="Most words in a sentence, or levels in a tree.")
     ] = 64,
     max_nodes: Annotated[int, typer.Option(min=1, help="Most inner nodes in a tree.")] = 64,
-    header: reading.Header = None,
-    variable: reading.Variable = None,
-    index: reading.Index = None,
-    transpose: reading.Transpose = None,
+    header: common.Header = None,
+    variable: common.Variable = None,
+    index: common.Index = None,
+    transpose: common.Transpose = None,
 ) -> None:
     """Print what each code holds, as CSV. Status is `limit` where decoding did not end."""
     from jaxdr.data.raam_models import load_raam
@@ -146,7 +146,7 @@ def decode(
     cache_programs()
     network = load_raam(model)
     layout: Any = {"variable": variable, "header": header, "index": index}
-    with reading.flags():
+    with common.flags():
         rows = data.read_vectors(codes, network.hidden, transpose=bool(transpose), **layout)
     decoded = raam.decode(network, rows, max_depth=max_depth, max_nodes=max_nodes)
     fields = decoded.status.tolist(), decoded.confidence.tolist(), raam.spell(network, decoded)
@@ -163,7 +163,7 @@ def _read(
     path: Path, bracketed: bool | None, column: Any, header: bool | None, variable: str | None
 ) -> "Corpus":
     column = int(column) if column and column.removeprefix("-").isdecimal() else column
-    with reading.flags():
+    with common.flags():
         return data.read_corpus(path, bracketed, column=column, header=header, variable=variable)
 
 

@@ -3,40 +3,21 @@
 import io
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import typer
 
-from jaxdr import Status, data
-from jaxdr.cli import reading
+from jaxdr import Status
+from jaxdr.cli import common
 from jaxdr.cli.common import Force, Seed, cache_programs, print_csv
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data.outputs import Outputs
-
-if TYPE_CHECKING:
-    import numpy as np
 
 app = typer.Typer()
 
 SHOWN = 10
 _STATE_SUFFIXES = (".npy", ".csv", "")
 _FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
-
-
-class _Items(NamedTuple):
-    """Patterns or cues, each a vector or a picture, and their file names if they are images."""
-
-    path: Path
-    values: "np.ndarray"
-    names: list[str] | None = None
-
-    @property
-    def rows(self) -> "np.ndarray":
-        return self.values.reshape(len(self.values), -1)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape[1:]
 
 
 @app.command()
@@ -72,32 +53,33 @@ def recall(
         Path | None, typer.Option(help="Draw the first cues before and after: .png, .pdf or .svg.")
     ] = None,
     force: Force = False,
-    header: reading.Header = None,
-    cue_header: reading.SecondHeader = None,
-    variable: reading.Variable = None,
-    cue_variable: reading.SecondVariable = None,
-    index: reading.Index = None,
-    transpose: reading.Transpose = None,
+    header: common.Header = None,
+    cue_header: common.SecondHeader = None,
+    variable: common.Variable = None,
+    cue_variable: common.SecondVariable = None,
+    index: common.Index = None,
+    transpose: common.Transpose = None,
 ) -> None:
     """Store patterns in a Hopfield network, settle each cue, and print where it ends as CSV."""
     import jax
     import numpy as np
 
     from jaxdr.core import checks
+    from jaxdr.data.patterns import Items, black_and_white, check_orientation, read, save
     from jaxdr.memory import analysis, hopfield, states
 
     outputs = Outputs("recall", [patterns, cues], force)
     _check_output(outputs, "--out", out, _STATE_SUFFIXES)
     _check_output(outputs, "--figure", figure, _FIGURE_SUFFIXES)
     layout = {"index": index, "transpose": bool(transpose)}
-    with reading.flags():
-        stored = _read(patterns, None, variable=variable, header=header, **layout)
+    with common.flags():
+        stored = read(patterns, None, variable=variable, header=header, **layout)
     if transpose is None:
-        _check_orientation(stored)
+        check_orientation(stored)
     header = header if cue_header is None else cue_header
-    with reading.flags("cue-"):
-        given = _read(cues, stored, variable=cue_variable, header=header, **layout)
-    stored, given = _black_and_white(stored, given, threshold)
+    with common.flags("cue-"):
+        given = read(cues, stored, variable=cue_variable, header=header, **layout)
+    stored, given = black_and_white(stored, given, threshold)
     binary = not stored.names and bool(stored.values.min() >= 0)
     hint = "patterns must be all -1 and +1, or all 0 and 1"
     checks.two_valued(f"{patterns}:", stored.rows, 0 if binary else -1, 1, hint)
@@ -114,12 +96,12 @@ def recall(
     # A damaged cue that the network left as it was has not been recalled, however near it is.
     found &= (ends != cue_rows).any(-1) | (overlaps == 1)
 
-    def name(items: _Items, i: int) -> Any:
+    def name(items: Items, i: int) -> Any:
         return items.names[i] if names and items.names else i
 
     shape = max(stored.shape, given.shape, key=len)
     if out:
-        _save(outputs, out, ends.reshape(-1, *shape), given.names)
+        save(outputs, out, ends.reshape(-1, *shape), given.names)
     if figure:
         before = 2.0 * cue_rows[:SHOWN] - 1 if binary else cue_rows[:SHOWN]
         rows = {
@@ -156,85 +138,6 @@ def _check_output(
         outputs.check(path)
     elif path.is_file() or (any(path.iterdir()) and not outputs.force):
         raise InputError(f"{option} {path}: already exists; name a new or empty folder")
-
-
-def _check_orientation(stored: _Items) -> None:
-    """Refuse more patterns than any rule holds, or than a MATLAB file of columns would show."""
-    count, units = stored.rows.shape
-    if len(stored.shape) == 1 and count > units * (
-        1 if stored.path.suffix.lower() == ".mat" else 2
-    ):
-        raise InputError(
-            f"{stored.path}: {count:,} patterns of {units:,} units would overfill the memory; if "
-            "the patterns are in columns, as in MATLAB, give --transpose, or else --no-transpose"
-        )
-
-
-def _read(path: Path, like: _Items | None, **layout: Any) -> _Items:
-    """Read images or an array. Cues must have the size of the patterns that they are `like`."""
-    from jaxdr.data import images
-
-    if path.is_dir():
-        names, values = images.read_images(path)
-        items = _Items(path, values, names)
-    elif images.is_image(path):
-        items = _Items(path, images.read_image(path)[None], [path.name])
-    else:
-        values = data.read_array(path, **layout)
-        if values.ndim not in (1, 2, 3) or not values.size or values.dtype.kind == "c":
-            raise InputError(
-                f"{path}: must be real, with shape (count, units) or (count, height, width), "
-                f"not {values.dtype} {values.shape}"
-            )
-        # One cue may be saved as a picture or as a column.
-        if like and values.shape in (like.shape, (math.prod(like.shape), 1)):
-            values = values.reshape(1, *like.shape)
-        values = values[None] if values.ndim == 1 else values
-        items = _Items(path, values.astype("i1") if values.dtype == bool else values)
-    if like and items.shape != like.shape:
-        flat = 1 in (len(items.shape), len(like.shape))
-        if not flat or math.prod(items.shape) != math.prod(like.shape):
-            raise InputError(f"{path}: each cue has shape {items.shape}, each pattern {like.shape}")
-    return items
-
-
-def _black_and_white(stored: _Items, given: _Items, level: float | None) -> tuple[_Items, _Items]:
-    """Turn images into ±1. A cue's pixel at the threshold, such as mid grey, is unknown."""
-    import numpy as np
-
-    dark, light = (stored.values.min(), stored.values.max()) if stored.names else (0, 1)
-    level = (dark + light) / 2 if level is None else level
-    if stored.names:
-        stored = stored._replace(values=np.where(stored.values > level, 1, -1).astype(np.int8))
-        if np.ptp(stored.values) == 0:
-            raise InputError(f"{stored.path}: at the threshold {level:.3g} every image is blank")
-    # Beside images, an array from 0 to 1 is brightness too.
-    if given.names or (stored.names and given.values.min() >= 0 and given.values.max() <= 1):
-        above = given.values - level
-        given = given._replace(values=np.sign(above) * (np.abs(above) > (light - dark) / 200))
-    return stored, given
-
-
-def _save(outputs: Outputs, path: Path, ends: "np.ndarray", names: list[str] | None) -> None:
-    import numpy as np
-    from PIL import Image
-
-    if path.suffix:
-        contents = io.BytesIO()
-        if path.suffix.lower() == ".npy":
-            np.save(contents, ends)
-        else:
-            np.savetxt(contents, ends.reshape(len(ends), -1), "%d", ",")
-        outputs.write(path, contents.getvalue())
-        return
-    if ends.ndim != 3:
-        raise InputError(f"--out {path}: the states are not pictures; save them as .npy or .csv")
-    stems = [Path(name).stem for name in names or []]
-    distinct = len({stem.casefold() for stem in stems}) == len(ends)
-    path.mkdir(exist_ok=True)
-    for stem, state in zip(stems if distinct else range(len(ends)), ends, strict=True):
-        Image.fromarray(state > 0).save(contents := io.BytesIO(), "PNG")
-        outputs.write(path / f"{stem}.png", contents.getvalue())
 
 
 def _draw(rows: dict[str, Any], shape: tuple[int, ...], captions: list[str], kind: str) -> bytes:

@@ -9,7 +9,8 @@ import typer
 
 from jaxdr import Status
 from jaxdr.cli.common import Force, Seed, cache_programs, print_csv
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import InputError
+from jaxdr.core.names import choose
 from jaxdr.data.outputs import Outputs
 
 if TYPE_CHECKING:
@@ -69,15 +70,16 @@ def scene(
     from jaxdr.cli import lettering
     from jaxdr.data import images
     from jaxdr.resonator import scenes
+    from jaxdr.resonator.scenes import world
 
     kind = plot and choose("ending of --plot", plot.suffix, _FORMATS)
     outputs = Outputs("scene", [image, templates], force)
     outputs.check(plot)
     picture = images.read_image(image, colour=True)
-    if not 8 <= min(picture.shape[:2]) <= max(picture.shape[:2]) <= scenes.MAX_SIDE:
+    if not 8 <= min(picture.shape[:2]) <= max(picture.shape[:2]) <= world.MAX_SIDE:
         raise InputError(
             f"{image}: is {picture.shape[1]}x{picture.shape[0]} pixels; each side must be from 8 "
-            f"to {scenes.MAX_SIDE}, so resize it and the templates alike"
+            f"to {world.MAX_SIDE}, so resize it and the templates alike"
         )
     light, on_white = _on_black(picture, image)
     palette = _palette(colour, on_white)
@@ -201,7 +203,7 @@ def _read_templates(folder: Path) -> list["Shape"]:
 
     from jaxdr.cli.lettering import Shape
     from jaxdr.data import images
-    from jaxdr.resonator.scenes import MAX_SIDE, MAX_TEMPLATES
+    from jaxdr.resonator.scenes.world import MAX_SIDE, MAX_TEMPLATES
 
     if not folder.is_dir():
         raise InputError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import InputError
+from jaxdr.core.names import choose
 
 app = typer.Typer()
 

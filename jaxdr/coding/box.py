@@ -1,22 +1,19 @@
 """The space that a code covers."""
 
-import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxdr.core import checks, pytrees
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks, pytree, static
 
 MAX_DIMS = 6
 # Within so many sides of 0, float32 still tells 10,000 places apart along a side.
 _FARTHEST = 1000
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Box:
     """A range in each dimension. A periodic one, such as an angle, ends where it began.
 
@@ -26,8 +23,8 @@ class Box:
 
     low: Float[Array, " dims"]
     high: Float[Array, " dims"]
-    periodic: tuple[bool, ...] = dataclasses.field(metadata={"static": True})
-    origin: tuple[float, ...] = dataclasses.field(default=(0.0,), metadata={"static": True})
+    periodic: tuple[bool, ...] = static()
+    origin: tuple[float, ...] = static(default=(0.0,))
 
     @property
     def dims(self) -> int:
@@ -86,7 +83,7 @@ class Box:
 
     def relative(self, points: Any, name: str) -> Any:
         """Points in float32, from `origin`. Under `jit`, those that it has blurred become NaN."""
-        points = _real(name, checks.vectors(name, points, self.dims))
+        points = checks.real(name, checks.vectors(name, points, self.dims))
         if not any(self.origin) and not any(self.periodic):
             return points.astype(np.float32, copy=False)
         known = all(map(checks.is_concrete, (points, self.low, self.high)))
@@ -133,14 +130,5 @@ def box(dims: int, low: Any, high: Any, periodic: Any) -> Box:
 
 def per_dimension(name: str, values: Any, dims: int) -> Any:
     """Accept one finite number, or one for each dimension."""
-    values = _real(name, checks.array(name, values))
-    if values.shape not in ((), (dims,)):
-        raise InputError(f"{name} must be one number or {dims}, not of shape {values.shape}")
-    checks.finite(name, values)
-    return (np if checks.is_concrete(values) else jnp).full(dims, values, float)
-
-
-def _real(name: str, values: Any) -> Any:
-    if values.dtype.kind == "c":
-        raise InputError(f"{name} must be real, not {values.dtype}")
+    checks.finite(name, values := checks.one_or_each(name, values, dims))
     return values

@@ -7,16 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
+from jaxdr._batching import batched, fitting
 from jaxdr.coding.box import Box
-from jaxdr.core import batches, checks, launch, printing
-from jaxdr.core.errors import InputError
-from jaxdr.core.status import Status
+from jaxdr.core import ArrayLike, Status, checks, printing
 
 MAX_UNITS = 2**24
 MAX_POINTS = 64
-
-# The activities that are decoded together: on a CPU, few enough to stay in its cache.
-_CPU_BATCH, _ACCELERATOR_BATCH = 2**15, 2**24
 
 
 @printing.readable()
@@ -88,20 +84,24 @@ class Code(abc.ABC):
         """The points that explain an activity, which of them are in use, and the status."""
 
 
-def encode(code: Code, points: Any) -> Shaped[Array, "... units"]:
+def encode(code: Code, points: ArrayLike) -> Shaped[Array, "... units"]:
     """The activity for each point of shape (..., dims): booleans, or floats for graded zones.
 
-    A point with NaN turns no unit on.
+    Args:
+        code: From `zones`, `separate` or `cells`.
+        points: Inside the code's box. One with NaN turns no unit on.
+
+    Returns:
+        Shape (..., units).
 
     Example:
-        >>> from jaxdr import coding
         >>> encode(coding.from_centres([[0.2], [0.5], [0.8]], 0.2), [0.35]).tolist()
         [True, True, False]
     """
     return _encode(code, check_code(code).box.check(points))
 
 
-def encode_several(code: Code, points: Any) -> Shaped[Array, "... units"]:
+def encode_several(code: Code, points: ArrayLike) -> Shaped[Array, "... units"]:
     """One activity for all of (..., count, dims) points. Rows of NaN pad a scene that has fewer.
 
     A unit is on if any point turns it on. Graded activities combine as 1 - Π (1 - a).
@@ -110,16 +110,42 @@ def encode_several(code: Code, points: Any) -> Shaped[Array, "... units"]:
     return _encode_several(code, check_code(code).box.check(points, rows=True))
 
 
-def decode(code: Code, activity: Any) -> Decoded:
-    """Find the point whose code is nearest to each activity of shape (..., units)."""
+def decode(code: Code, activity: ArrayLike) -> Decoded:
+    """Find the point whose code is nearest to each activity of shape (..., units).
+
+    Args:
+        code: The code that gave it.
+        activity: Booleans, or floats from 0 to 1.
+
+    Returns:
+        The `point`, and the squared `mismatch` of its code.
+
+    Example:
+        >>> code = coding.zones(key, 2000, 0.1)
+        >>> [round(x, 1) for x in decode(code, encode(code, [0.3, 0.6])).point.tolist()]
+        [0.3, 0.6]
+    """
     decoded = _in_batches(_decode, code, activity)
     return decoded._replace(point=code.box.absolute(decoded.point))
 
 
-def decode_several(code: Code, activity: Any, max_points: int = 8) -> Found:
+def decode_several(code: Code, activity: ArrayLike, max_points: int = 8) -> Found:
     """Find the points that each activity holds, without being told how many.
 
     Separate groups of units give every combination of their coordinates, ghosts included.
+
+    Args:
+        code: The code that gave it.
+        activity: Shape (..., units).
+        max_points: The most points in one activity.
+
+    Returns:
+        The `points`, padded with NaN, their `count`, the `mismatch` and a `status`.
+
+    Example:
+        >>> code = coding.zones(key, 2000, 0.1)
+        >>> int(decode_several(code, encode_several(code, [[0.2, 0.2], [0.7, 0.8]])).count)
+        2
     """
     most = checks.count("max_points", max_points, 1, MAX_POINTS)
     found = _in_batches(_decode_several, code, activity, most=most)
@@ -127,10 +153,8 @@ def decode_several(code: Code, activity: Any, max_points: int = 8) -> Found:
 
 
 def check_code(code: Any) -> Code:
-    """Accept one code."""
-    if not isinstance(code, Code):
-        raise InputError(f"code must come from zones, separate or cells, not {type(code).__name__}")
-    return code
+    """Accept one."""
+    return checks.made("code", code, Code, "zones, separate or cells")
 
 
 def together(activities: Array) -> Array:
@@ -144,27 +168,11 @@ def mismatch(activity: Array, other: Array) -> Float[Array, "..."]:
 
 
 def _in_batches(function: Any, code: Code, activity: Any, **options: int) -> Any:
-    activity = checks.vectors("activity", activity, check_code(code).units)
-    if activity.dtype.kind == "c":
-        raise InputError(f"activity must be real, not {activity.dtype}")
+    activity = checks.real("activity", checks.vectors("activity", activity, check_code(code).units))
     if activity.dtype.kind in "iu":
         checks.two_valued("activity", activity, 0, 1, "pass x > 0")
-    batch, (rows, _) = batches.numbered(activity)
-    least = _at_once(code.units * options.get("most", 1))
-    return batches.shaped(launch.over_cores(function, rows, code, least=least, **options), batch)
-
-
-def _at_once(size: int) -> int:
-    return max(1, (_CPU_BATCH if launch.on_cpu() else _ACCELERATOR_BATCH) // size)
-
-
-def _map(function: Any, rows: Array, size: int) -> Any:
-    """Map in equal batches: `lax.map` would compile the function again for a remainder."""
-    at_once = _at_once(size)
-    if len(rows) <= at_once:
-        return jax.vmap(function)(rows)
-    padded = jnp.pad(rows, ((0, -len(rows) % at_once), (0, 0)))
-    return jax.tree.map(lambda x: x[: len(rows)], jax.lax.map(function, padded, batch_size=at_once))
+    size = code.units * options.get("most", 1)
+    return function(activity, code, work=256 * size, at_once=fitting(size), **options)
 
 
 @jax.jit
@@ -180,7 +188,7 @@ def _encode_several(code: Code, points: Array) -> Array:
     return jnp.where(sound, activity, jnp.zeros_like(activity))
 
 
-@launch.compiled()
+@batched
 def _decode(rows: Array, code: Code) -> Decoded:
     def one(activity: Array) -> Decoded:
         activity = activity.astype(jnp.float32)
@@ -188,10 +196,10 @@ def _decode(rows: Array, code: Code) -> Decoded:
         point = jnp.where(readable, code.locate(activity), jnp.nan)
         return Decoded(point, mismatch(activity, _encode(code, point)))
 
-    return _map(one, rows, code.units)
+    return jax.vmap(one)(rows)
 
 
-@launch.compiled("most")
+@batched
 def _decode_several(rows: Array, code: Code, *, most: int) -> Found:
     def one(activity: Array) -> Found:
         activity = activity.astype(jnp.float32)
@@ -201,4 +209,4 @@ def _decode_several(rows: Array, code: Code, *, most: int) -> Found:
         left = mismatch(activity, _encode_several(code, points))
         return Found(points, used.sum(), left, jnp.where(finite, status, int(Status.NON_FINITE)))
 
-    return _map(one, rows, code.units * most)
+    return jax.vmap(one)(rows)

@@ -1,8 +1,6 @@
 """Codes whose units do not overlap: an interval of one dimension each, or a cell of them all."""
 
-import dataclasses
 import math
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,12 +8,10 @@ from jaxtyping import Array
 
 from jaxdr.coding.box import Box, box
 from jaxdr.coding.codes import MAX_UNITS, Code
-from jaxdr.core import checks, pytrees
-from jaxdr.core.status import Status
+from jaxdr.core import ArrayLike, Status, checks, pytree, static
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Grid(Code):
     """Groups of units, of which a point turns on one in each. Made by `separate` and `cells`.
 
@@ -26,8 +22,8 @@ class Grid(Code):
     """
 
     box: Box
-    bins: int = dataclasses.field(metadata={"static": True})
-    groups: int = dataclasses.field(metadata={"static": True})
+    bins: int = static()
+    groups: int = static()
 
     @property
     def units(self) -> int:
@@ -74,14 +70,24 @@ class Grid(Code):
 
 
 def separate(
-    bins: int, dims: int = 2, *, low: Any = 0.0, high: Any = 1.0, periodic: Any = False
+    bins: int,
+    dims: int = 2,
+    *,
+    low: ArrayLike = 0.0,
+    high: ArrayLike = 1.0,
+    periodic: ArrayLike = False,
 ) -> Grid:
     """A group of `bins` units for each dimension. It does not say which x goes with which y."""
     return _checked(Grid(box(dims, low, high, periodic), checks.count("bins", bins), int(dims)))
 
 
 def cells(
-    bins: int, dims: int = 2, *, low: Any = 0.0, high: Any = 1.0, periodic: Any = False
+    bins: int,
+    dims: int = 2,
+    *,
+    low: ArrayLike = 0.0,
+    high: ArrayLike = 1.0,
+    periodic: ArrayLike = False,
 ) -> Grid:
     """The local conjunctive code: a unit for each of `bins ** dims` cells."""
     return _checked(Grid(box(dims, low, high, periodic), checks.count("bins", bins), 1))

@@ -8,10 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from jaxdr._batching import batched, compiled
 from jaxdr.coding.codes import Code, _encode, check_code
-from jaxdr.core import checks, launch, printing
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, InputError, checks, dot, printing
 
 MAX_COMBINATIONS = 4096
 # A walk is three fields long. A step of it passes over under 0.1% of the borders unseen.
@@ -36,7 +35,7 @@ class Ghosts(NamedTuple):
         return self.seen.sum(-1)
 
 
-def changes(code: Code, path: Any, among: Any = None) -> Float[Array, "..."]:
+def changes(code: Code, path: Any, among: ArrayLike | None = None) -> Float[Array, "..."]:
     """Count how often the code changes as a point follows a path, by encoding each of its places.
 
     Args:
@@ -46,7 +45,6 @@ def changes(code: Code, path: Any, among: Any = None) -> Float[Array, "..."]:
         among: Other points, of shape (..., count, dims), that are encoded at the same time.
 
     Example:
-        >>> from jaxdr import coding
         >>> float(changes(coding.separate(10, dims=1), np.linspace([0], [1], 100)))
         9.0
     """
@@ -76,7 +74,7 @@ def resolution(key: PRNGKeyArray, code: Code, *, walks: int = 256) -> Array:
     return _resolution(checks.key(key), check_code(code), walks=checks.count("walks", walks))
 
 
-def ghosts(code: Code, points: Any) -> Ghosts:
+def ghosts(code: Code, points: ArrayLike) -> Ghosts:
     """Find the false combinations of coordinates that the joint code of some points supports.
 
     A combination is a ghost if all of its units are on, and its code is not that of a true point.
@@ -86,14 +84,13 @@ def ghosts(code: Code, points: Any) -> Ghosts:
         points: Shape (..., count, dims), with `count ** dims` at most 4,096.
 
     Example:
-        >>> from jaxdr import coding
         >>> two = [[0.15, 0.25], [0.75, 0.85]]
         >>> int(ghosts(coding.separate(10), two).count), int(ghosts(coding.cells(10), two).count)
         (2, 0)
     """
     points = _two_valued(code).box.check(points, rows=True)
     checks.count("count ** dims", points.shape[-2] ** code.box.dims, 1, MAX_COMBINATIONS)
-    found = _ghosts(code, points)
+    found = _ghosts((points[..., 0], points), code)
     return found._replace(points=code.box.absolute(found.points))
 
 
@@ -103,7 +100,7 @@ def _two_valued(code: Code) -> Code:
     return code
 
 
-@launch.compiled()
+@compiled
 def _changes(code: Code, path: Array, among: Array | None) -> Array:
     activity, present = _encode(code, path), code.box.holds(path)
     flipped = activity[..., 1:, :] != activity[..., :-1, :]
@@ -131,7 +128,7 @@ def _over_walks(key: PRNGKeyArray, code: Code, walks: int, measure: Callable, *e
     return jax.tree.map(lambda x: x.sum(0), results)
 
 
-@launch.compiled("others", "walks")
+@compiled
 def _accuracy(key: PRNGKeyArray, code: Code, *, others: int, walks: int) -> Array:
     def measure(path: Array, stride: Array, among: Array | None) -> tuple[Array, Array]:
         return _changes(code, path, among), stride * code.box.holds(path[1:]).sum()
@@ -142,7 +139,7 @@ def _accuracy(key: PRNGKeyArray, code: Code, *, others: int, walks: int) -> Arra
     return counted / length
 
 
-@launch.compiled("walks")
+@compiled
 def _resolution(key: PRNGKeyArray, code: Code, *, walks: int) -> Array:
     def measure(path: Array, stride: Array) -> tuple[Array, Array, Array]:
         activity = _encode(code, path).astype(jnp.float32)
@@ -156,9 +153,10 @@ def _resolution(key: PRNGKeyArray, code: Code, *, walks: int) -> Array:
     return jnp.where(after > 0, steps * strides / walks, jnp.nan)
 
 
-@launch.compiled()
-def _ghosts(code: Code, points: Array) -> Ghosts:
-    *batch, count, dims = points.shape
+@batched
+def _ghosts(rows: tuple, code: Code) -> Ghosts:
+    points = rows[1]
+    _, count, dims = points.shape
     owners = np.indices((count,) * dims).reshape(dims, -1).T
 
     def one(points: Array) -> Ghosts:
@@ -169,5 +167,4 @@ def _ghosts(code: Code, points: Array) -> Ghosts:
         repeats = jnp.tril((shared == sizes) & (shared == sizes[:, None]), -1).any(-1)
         return Ghosts(combined, (supported & ~repeats)[count:])
 
-    found = jax.lax.map(one, points.reshape(-1, count, dims))
-    return jax.tree.map(lambda x: x.reshape(*batch, *x.shape[1:]), found)
+    return jax.lax.map(one, points)

@@ -1,1 +1,5 @@
-"""What every model shares: the loop driver, bit kernels, noise and argument checks."""
+"""What every model shares: its definition, the loop driver, noise and argument checks."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

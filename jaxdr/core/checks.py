@@ -1,6 +1,7 @@
 """Argument checks. Shapes are always checked; values when they are concrete."""
 
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -27,8 +28,10 @@ def array(name: str, x: Any) -> Any:
     """Accept numbers as a JAX or NumPy array, which is a copy only if it must be.
 
     They may come from PyTorch, SciPy's sparse arrays, pandas, nested lists, or anything with
-    `__array__` or `__dlpack__`. Floats of under 32 bits become float32, and masked elements NaN.
+    `__array__` or `__dlpack__`, or be a `Vocabulary`.
+    Floats of under 32 bits become float32, and masked elements NaN.
     """
+    x = getattr(x, "_as_codebook", x)
     if not isinstance(x, jax.Array):
         try:
             x = _foreign(x)
@@ -113,12 +116,64 @@ def count(name: str, value: Any, least: int = 1, most: int = MAX_COUNT) -> int:
     return int(value)
 
 
-def within(name: str, value: Any, low: float, high: float) -> None:
-    """Refuse a concrete number, or any element of an array, outside `low` to `high`."""
-    if is_concrete(value):
-        values = np.asarray(array(name, value))
+def within(name: str, value: Any, low: Any, high: float) -> Any:
+    """Accept a number, or an array of them, from `low` to `high`. A traced one passes."""
+    if is_concrete(values := array(name, value)):
+        values = np.asarray(values)
         if not np.all((values >= low) & (values <= high)):
             raise InputError(f"{name} must be from {low} to {high}, not {value}")
+    return value
+
+
+def steps(value: Any, name: str = "max_steps") -> Any:
+    """Accept a number of steps, which may be traced."""
+    if not is_concrete(value):
+        return value
+    return np.int32(count(name, value.tolist() if isinstance(value, jax.Array) else value))
+
+
+def mask(name: str, x: Any, units: int) -> Any:
+    """Accept true or false for each unit."""
+    x = vectors(name, x, units)
+    two_valued(name, x, 0, 1, "it is a mask, not a list of units")
+    return x.astype(bool)
+
+
+def real(name: str, x: Any) -> Any:
+    """Accept an array that is not complex."""
+    x = array(name, x)
+    if x.dtype.kind == "c":
+        raise InputError(f"{name} must be real, not {x.dtype}")
+    return x
+
+
+def one_or_each(name: str, x: Any, size: int) -> Any:
+    """Accept one real number or `size` of them, as `size` floats."""
+    x = real(name, x)
+    if x.shape not in ((), (size,)):
+        raise InputError(f"{name} must be one number or {size}, not of shape {x.shape}")
+    return (np if is_concrete(x) else jax.numpy).full(size, x, float)
+
+
+def made(name: str, value: Any, kind: type, maker: str, row: Callable | None = None) -> Any:
+    """Accept what `maker` gives. `row` picks a field that has one axis, unless this is a batch."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must come from {maker}, not be a {type(value).__name__}")
+    if row and row(value).ndim != 1:
+        raise InputError(f"{name} is a batch of them; map over it with jax.vmap")
+    return value
+
+
+def shape(name: str, x: Any, expected: tuple[int, ...]) -> Any:
+    """Accept what a user's function gave while it was traced."""
+    import chex
+
+    try:
+        chex.assert_shape(x, expected)
+    except (AssertionError, AttributeError):
+        given = getattr(x, "shape", type(x).__name__)
+        raise InputError(f"{name} must give an array of shape {expected}, not {given}") from None
+    return x
 
 
 def key(value: Any) -> jax.Array:

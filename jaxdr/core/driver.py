@@ -1,5 +1,6 @@
 """The one loop driver. Models say what a step is; only this module repeats it."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,7 +9,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree
 
+from jaxdr.core import printing
 from jaxdr.core.status import Status
+
+LONGEST_CYCLE = 32
 
 
 def _whole(state: PyTree) -> PyTree:
@@ -35,6 +39,31 @@ class Outcome(NamedTuple):
     value: PyTree
     steps: Int[Array, "..."]
     status: Int[Array, "..."]
+
+
+@printing.readable()
+class Trajectory(NamedTuple):
+    """A result with the record of each step. Fields that a model does not have are None.
+
+    After a problem has ended its last record repeats.
+
+    Attributes:
+        result: What the call without a record gives, with the same key and `max_steps`.
+        states: A memory's state. The first is the start.
+        energy: A Hopfield network's energy in those states.
+        overlaps: Their overlaps with the stored patterns.
+        similarities: For each factor of a resonator, every item's cosine with the query once the
+            other estimates are unbound from it. For a scene, a dict with an axis for the objects.
+        values: For each factor of a scene, what its items stand for: indices, pixels, degrees or
+            scales. NaN is for those beyond the model's range.
+    """
+
+    result: Any
+    states: Any = None
+    energy: Any = None
+    overlaps: Any = None
+    similarities: Any = None
+    values: Any = None
 
 
 def settle(
@@ -114,7 +143,7 @@ def trace(
     steps: int,
     observe: Callable[[PyTree], PyTree] = _whole,
 ) -> tuple[Outcome, PyTree]:
-    """Run every problem for a fixed number of steps and record the way.
+    """Run every problem for a fixed number of steps, and record the trajectory.
 
     A problem that ends stays as it is, so the outcome equals that of `settle`.
 
@@ -134,14 +163,30 @@ def trace(
     return jax.vmap(one)(problems)
 
 
-def run(dynamics: Dynamics, problem: PyTree, max_steps: int | Array) -> Outcome:
-    """Run one problem until it ends. Without `vmap`, a step's own loops and branches stay cheap."""
-    lane = lax.while_loop(
-        lambda lane: lane.status == Status.RUNNING,
-        lambda lane: _advance(dynamics, lane, max_steps),
-        start(dynamics, problem, max_steps),
-    )
+def run(
+    dynamics: Dynamics, problem: PyTree, max_steps: int | Array, *, bounded: bool = False
+) -> Outcome:
+    """Run one problem until it ends. Without `vmap`, a step's own loops and branches stay cheap.
+
+    With `bounded` the loop has `max_steps` passes, which must be static, and skips those after the
+    end. The outcome is the same, and `grad` works.
+    """
+    lane, step = start(dynamics, problem, max_steps), lambda x: _advance(dynamics, x, max_steps)
+    if bounded:
+        lane = repeat(lambda x, _: lax.cond(_running(x), step, _whole, x), lane, max_steps)
+    else:
+        lane = lax.while_loop(_running, step, lane)
     return lane._replace(value=dynamics.readout(lane.value))
+
+
+def until(step: Callable, state: PyTree, max_steps: int | Array) -> Outcome:
+    """`run`, for a model that is only a step."""
+    return run(Dynamics(lambda x: (x, Status.RUNNING), step), state, max_steps)
+
+
+def repeat(step: Callable[[PyTree, Array], PyTree], state: PyTree, count: int | Array) -> PyTree:
+    """Apply `step(state, steps so far)` so many times. With a static count `grad` works."""
+    return lax.fori_loop(0, count, lambda done, state: step(state, done), state)
 
 
 def start(dynamics: Dynamics, problem: PyTree, max_steps: int | Array) -> Outcome:
@@ -152,7 +197,11 @@ def start(dynamics: Dynamics, problem: PyTree, max_steps: int | Array) -> Outcom
 
 def advance(dynamics: Dynamics, lane: Outcome, max_steps: int | Array) -> Outcome:
     """Take one step of one problem, unless it has ended."""
-    return select(lane.status == Status.RUNNING, _advance(dynamics, lane, max_steps), lane)
+    return select(_running(lane), _advance(dynamics, lane, max_steps), lane)
+
+
+def _running(lane: Outcome) -> Array:
+    return lane.status == Status.RUNNING
 
 
 def status_of(converged: Any = False, cycle: Any = False, non_finite: Any = False) -> Array:
@@ -169,6 +218,45 @@ def select(mask: Bool[Array, "..."], yes: PyTree, no: PyTree) -> PyTree:
         return jnp.where(jnp.expand_dims(mask, range(jnp.ndim(mask), jnp.ndim(a))), a, b)
 
     return jax.tree.map(leaf, yes, no)
+
+
+def watch(
+    old: PyTree, new: PyTree, anchor: PyTree, step: Int[Array, ""], tolerance: float = 0.0
+) -> tuple[PyTree, Int[Array, ""]]:
+    """Judge one step: CONVERGED if it changed nothing, CYCLE if it met the anchor again.
+
+    The anchor is one earlier state. It moves up after steps 1, 2, 4, ..., 32 and then every 32
+    steps (Brent's method), which finds every cycle of up to 32 steps.
+
+    Args:
+        old: The state before the step.
+        new: The state after it.
+        anchor: What the last call returned; at first, the initial state.
+        step: The number of steps before this one.
+        tolerance: The largest difference between floats that counts as none.
+
+    Returns:
+        The next anchor and the status.
+    """
+    converged = _same(new, old, tolerance)
+    # A slow oscillating approach to a fixed point comes within the tolerance of the anchor first,
+    # so a cycle must also take steps that are well above the tolerance.
+    cycle = _same(new, anchor, tolerance)
+    if tolerance:
+        cycle &= ~_same(new, old, 100 * tolerance)
+    taken = step + 1
+    move = (taken & step == 0) | (taken % LONGEST_CYCLE == 0)
+    return select(move, new, anchor), status_of(converged, cycle)
+
+
+def _same(a: PyTree, b: PyTree, tolerance: float = 0.0) -> Array:
+    """Whether two states are equal: exactly in integers, within `tolerance` in floats."""
+
+    def leaf(x: Array, y: Array) -> Array:
+        inexact = jnp.issubdtype(x.dtype, jnp.inexact)
+        return jnp.all(jnp.abs(x - y) <= tolerance if inexact else x == y)
+
+    return functools.reduce(jnp.logical_and, jax.tree.leaves(jax.tree.map(leaf, a, b)))
 
 
 def _advance(dynamics: Dynamics, lane: Outcome, max_steps: int | Array) -> Outcome:

@@ -14,6 +14,7 @@ class Status(enum.IntEnum):
         CYCLE: The state came back to an earlier one.
         LIMIT: The steps ran out.
         NON_FINITE: The input or the state held NaN or infinity, or had no direction.
+        COMPLETED: A training ran all its epochs.
     """
 
     RUNNING = 0
@@ -21,3 +22,4 @@ class Status(enum.IntEnum):
     CYCLE = 2
     LIMIT = 3
     NON_FINITE = 4
+    COMPLETED = 5

@@ -9,8 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks
 from jaxdr.data import files
 
 _HEADER = "jaxdr"

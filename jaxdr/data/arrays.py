@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError, unknown
+from jaxdr.core import InputError, checks
+from jaxdr.core.names import unknown
 from jaxdr.data import files, formats, workbooks
 from jaxdr.data.tables import Table
 
@@ -53,8 +53,16 @@ def read_array(
         index: Whether a table's first column numbers the rows; by default, as it appears.
         transpose: Whether to reverse the axes, for vectors that were saved as columns.
 
+    Returns:
+        The numbers, in the type that the file has.
+
     Raises:
         InputError: The file is damaged, lacks a value, or can be read in two ways.
+
+    Example:
+        >>> _ = Path("table.csv").write_text("1,-1\\n-1,1\\n")
+        >>> read_array("table.csv").shape
+        (2, 2)
     """
     values = _one(Path(path), None, variable, header, index)
     return values.T if transpose else values
@@ -95,11 +103,25 @@ def read_codebooks(
     index: bool | None = None,
     transpose: bool = False,
 ) -> list[np.ndarray]:
-    """An array of shape (items, dim) for each factor. The options are `read_array`'s.
+    """An array of shape (items, dim) for each factor.
 
     A file holds one array of shape (factors, items, dim), or an array or sheet for each factor, or
-    one table whose first column names each row's factor. `path` may also list a file for each
-    factor. `variable` may name several arrays, with commas between them, to choose their order.
+    one table whose first column names each row's factor.
+
+    Args:
+        path: The file, or a file for each factor.
+        variable: The arrays to read, in their order, with commas between them.
+        header: As for `read_array`, like the next two.
+        index: Whether a table's first column numbers the rows.
+        transpose: Whether the vectors are in columns.
+
+    Returns:
+        The codebooks, for `resonator.factorize`.
+
+    Example:
+        >>> np.savez("books.npz", np.ones((2, 8)), np.ones((3, 8)))
+        >>> [book.shape for book in read_codebooks("books.npz")]
+        [(2, 8), (3, 8)]
     """
     paths = [Path(path)] if isinstance(path, str | Path) else [*map(Path, path)]
     if not paths:

@@ -3,7 +3,7 @@
 import itertools
 
 from jaxdr.data.grammars import Grammar
-from jaxdr.networks.raam.brackets import Tree
+from jaxdr.networks.raam.forest import Tree
 
 TARZAN = Grammar.parse("""
     S -> ANIMATE flee AGGRESSIVE | AGGRESSIVE kill ANIMATE | AGGRESSIVE chase ANIMATE

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from jaxdr.core.errors import InputError, InputWarning
+from jaxdr.core import InputError
+from jaxdr.core.errors import InputWarning
 
 MAX_TEXT_BYTES = 2**29
 MAX_ARRAY_BYTES = 2**34

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data import files
 
 Source = Path | io.BytesIO

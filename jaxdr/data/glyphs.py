@@ -9,8 +9,8 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import InputError, checks
+from jaxdr.core.names import choose
 
 LETTERS = string.ascii_lowercase
 FONTS = {

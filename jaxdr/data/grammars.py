@@ -7,9 +7,9 @@ import random
 from collections.abc import Mapping
 from pathlib import Path
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data import files
-from jaxdr.networks.raam.brackets import MAX_DEPTH, Tree, leaves
+from jaxdr.networks.raam.forest import MAX_DEPTH, Tree, leaves
 
 MAX_STRUCTURES = 10**6
 MAX_WORDS = 4096

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data import files
 
 MAX_PIXELS = 2**26

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxdr.core.errors import InputError, unknown
+from jaxdr.core import InputError
+from jaxdr.core.names import unknown
 from jaxdr.data import arrays, files, formats
 from jaxdr.data.tables import ROW_NAMES, Table
 
@@ -44,6 +45,14 @@ def read_labelled(
         header: As for `read_array`.
         index: Whether the first column numbers the rows. False keeps every column of numbers.
         transpose: Whether a matrix has its examples in columns.
+
+    Returns:
+        The features, the labels, and the names of the features.
+
+    Example:
+        >>> _ = Path("table.csv").write_text("size,label\\n2.5,cat\\n1.5,hen\\n")
+        >>> read_labelled("table.csv").labels.tolist()
+        ['cat', 'hen']
     """
     path, names = Path(path), []
     if formats.is_binary(path):

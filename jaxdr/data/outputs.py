@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data.files import checksum, write_atomically
 
 

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import InputError
+from jaxdr.core.names import choose
 from jaxdr.data import archive
 from jaxdr.networks import raam
 

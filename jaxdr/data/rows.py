@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data import files, workbooks
 
 # Blanks, code fences and comments: not a label such as #ff0000, nor the word # and its embedding.

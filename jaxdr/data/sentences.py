@@ -5,10 +5,11 @@ import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxdr.core.errors import InputError, unknown
+from jaxdr.core import InputError
+from jaxdr.core.names import unknown
 from jaxdr.data import files, workbooks
 from jaxdr.data.rows import Rows
-from jaxdr.networks.raam import brackets
+from jaxdr.networks.raam import forest
 
 _COMMENT = re.compile(r"^[ \t]*(#( .*)?|```\w*)$", re.MULTILINE)
 _HEADERS = ("sentence", "sentences", "text", "tree", "trees")
@@ -60,7 +61,7 @@ def read_corpus(
     if bracketed is None:
         bracketed = any(line.lstrip().startswith("(") for line in lines)
     if bracketed:
-        found = list(brackets.parse(text, f"{path}, line"))
+        found = list(forest.parse(text, f"{path}, line"))
     else:
         found = [(i, tuple(line.split())) for i, line in enumerate(lines, 1) if line.split()]
     if not found:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data import files
 from jaxdr.data.rows import ADORNED, MISSING, Rows, is_numeric, number
 

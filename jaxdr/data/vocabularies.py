@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxdr import vsa
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data import archive
 from jaxdr.data.tables import Table
 
@@ -13,13 +13,34 @@ _KIND = "vocabulary"
 
 
 def save_vocabulary(path: str | Path, vocabulary: vsa.Vocabulary) -> None:
-    """Write the names, the vectors and the space to a `.safetensors` file."""
+    """Write the names, the vectors and the space to a `.safetensors` file.
+
+    Args:
+        path: The file. It is replaced all at once, or not at all.
+        vocabulary: What to save.
+
+    Example:
+        >>> save_vocabulary("words.safetensors", vsa.Vocabulary.random(key, vsa.MAP(8), ["a"]))
+    """
     metadata = {"names": list(vocabulary.names), "space": _describe(vocabulary.space)}
     archive.save(path, _KIND, {"vectors": vocabulary.vectors}, metadata)
 
 
 def load_vocabulary(path: str | Path, space: vsa.Space | None = None) -> vsa.Vocabulary:
-    """Read what `save_vocabulary` wrote. A `space` of your own must be given again."""
+    """Read what `save_vocabulary` wrote. A `space` of your own must be given again.
+
+    Args:
+        path: The file.
+        space: Needed only for a space of your own.
+
+    Returns:
+        The vocabulary.
+
+    Example:
+        >>> save_vocabulary("words.safetensors", vsa.Vocabulary.random(key, vsa.MAP(8), ["a"]))
+        >>> load_vocabulary("words.safetensors").names
+        ('a',)
+    """
     arrays, metadata, _ = archive.load(path, _KIND, arrays=["vectors"], metadata=["names", "space"])
     try:
         match metadata:
@@ -43,8 +64,19 @@ def read_vocabulary(
 ) -> vsa.Vocabulary:
     """Read word embeddings as word2vec, fastText and GloVe write them, or any table of named rows.
 
-    The first column of text holds the names. By default the space follows from the values. The
-    other options are `read_array`'s.
+    Args:
+        path: A table whose first column of text holds the names.
+        space: By default it follows from the values.
+        variable: The sheet, if there are several.
+        header: Whether the table starts with a header.
+
+    Returns:
+        The names with their vectors.
+
+    Example:
+        >>> _ = Path("table.csv").write_text("cat 0.5 1.5\\nhen 2.5 0.1\\n")
+        >>> read_vocabulary("table.csv").names
+        ('cat', 'hen')
     """
     table = Table(Path(path), variable, header, pairs=True)
     if not table.text_columns and 0 in table.data_columns(None):

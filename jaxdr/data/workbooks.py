@@ -5,7 +5,8 @@ import io
 import zipfile
 from pathlib import Path
 
-from jaxdr.core.errors import InputError, unknown
+from jaxdr.core import InputError
+from jaxdr.core.names import unknown
 from jaxdr.data import files
 
 

@@ -16,18 +16,27 @@ from jaxtyping import Array, Float, Int8, PRNGKeyArray
 from scipy import stats
 
 from jaxdr import train
-from jaxdr.core import checks, launch, pytrees
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr._batching import compiled
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, pytree
 from jaxdr.memory import boltzmann, restricted, states
+
+__all__ = [
+    "BeliefNetwork",
+    "divergence",
+    "log_likelihood",
+    "parameters",
+    "pretrain",
+    "refine",
+    "stack",
+]
+
 
 # The most units whose states are listed: in one layer, and in two neighbours together.
 MAX_LAYER = 16
 MAX_PAIR = 24
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class BeliefNetwork:
     """A restricted Boltzmann machine on top, whose visible units drive the layers below it.
 
@@ -68,7 +77,7 @@ def stack(machines: Sequence[restricted.Machine]) -> BeliefNetwork:
 
 
 def pretrain(
-    key: PRNGKeyArray, patterns: Any, hidden: Sequence[int], *, epochs: int = 1000
+    key: PRNGKeyArray, patterns: ArrayLike, hidden: Sequence[int], *, epochs: int = 1000
 ) -> BeliefNetwork:
     """Learn greedily: each machine, with persistent chains, from samples of the one before.
 
@@ -88,7 +97,12 @@ def pretrain(
 
 
 def refine(
-    key: PRNGKeyArray, network: BeliefNetwork, patterns: Any, *, epochs: int = 1000, rate: Any = 0.1
+    key: PRNGKeyArray,
+    network: BeliefNetwork,
+    patterns: ArrayLike,
+    *,
+    epochs: int = 1000,
+    rate: Scalar = 0.1,
 ) -> "train.Fit":
     """Climb the exact likelihood, in all the layers at once."""
     patterns = _patterns(patterns, network)
@@ -96,12 +110,12 @@ def refine(
     return train.fit(key, network, _loss, patterns, optimizer=optimizer, epochs=epochs)
 
 
-def log_likelihood(network: BeliefNetwork, patterns: Any) -> Float[Array, " patterns"]:
+def log_likelihood(network: BeliefNetwork, patterns: ArrayLike) -> Float[Array, " patterns"]:
     """The exact log probability of each pattern, by summing over the hidden states."""
     return _log_likelihood(network, _patterns(patterns, network))
 
 
-def divergence(network: BeliefNetwork, patterns: Any) -> float:
+def divergence(network: BeliefNetwork, patterns: ArrayLike) -> float:
     """The Kullback-Leibler divergence from the patterns' own distribution, in nats: 0 at best."""
     fit = np.asarray(log_likelihood(network, patterns)).mean(dtype=float)
     counts = np.unique(checks.array("patterns", patterns), axis=0, return_counts=True)[1]
@@ -127,7 +141,7 @@ def _patterns(patterns: Any, network: BeliefNetwork | None = None) -> Int8[Array
     return jnp.asarray(patterns, jnp.int8)
 
 
-@launch.compiled("units", "epochs")
+@compiled
 def _learn_layer(key: PRNGKeyArray, patterns: Array, *, units: int, epochs: int) -> tuple:
     """A machine, and a sample of its hidden units for each pattern."""
     keys = jax.random.split(key, 3)

@@ -7,7 +7,6 @@ References:
     Cohen, Sharir and Shashua (2016), On the expressive power of deep learning: a tensor analysis.
 """
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,11 +14,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxdr.core import checks, noise, pytrees
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks, noise, pytree
 from jaxdr.geometry import inputs
+
+__all__ = ["Circuit", "deep", "from_layers", "least_errors", "matrix", "rank", "shallow"]
+
 
 MAX_ENTRIES = 2**20
 MAX_WORKING_ENTRIES = 2**26
@@ -27,8 +28,7 @@ MAX_WORKING_ENTRIES = 2**26
 _PRIME = 2**31 - 1
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Circuit:
     """Each layer mixes the channels at each place, then multiplies neighbouring places together.
 
@@ -67,7 +67,7 @@ def from_layers(layers: Sequence[Any]) -> Circuit:
     return Circuit(tuple(checked))
 
 
-def deep(key: Any, patches: int, features: int, channels: int) -> Circuit:
+def deep(key: PRNGKeyArray, patches: int, features: int, channels: int) -> Circuit:
     """Gaussian weights, and pooling of pairs: a hierarchical Tucker decomposition."""
     levels = checks.count("patches", patches, least=2).bit_length()
     if patches != 2 ** (levels - 1):
@@ -75,7 +75,7 @@ def deep(key: Any, patches: int, features: int, channels: int) -> Circuit:
     return _random(key, [patches >> level for level in range(levels)], features, channels)
 
 
-def shallow(key: Any, patches: int, features: int, channels: int) -> Circuit:
+def shallow(key: PRNGKeyArray, patches: int, features: int, channels: int) -> Circuit:
     """Gaussian weights, and one pooling of all the patches: a CP decomposition."""
     return _random(key, [checks.count("patches", patches), 1], features, channels)
 
@@ -92,7 +92,6 @@ def rank(circuit: Circuit) -> int:
     too high, and is too low only if the prime, 2³¹ - 1, happens to divide a determinant.
 
     Example:
-        >>> key = jax.random.key(0)
         >>> rank(deep(key, 8, 3, 3)), rank(shallow(key, 8, 3, 20))
         (81, 20)
     """

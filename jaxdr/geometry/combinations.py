@@ -1,13 +1,13 @@
 """Examples that combine factors, and tests on combinations that training never saw."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import PRNGKeyArray
 from scipy import stats
 from scipy.spatial import distance
 
-from jaxdr.core import checks, noise, printing
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, checks, noise, printing
 from jaxdr.geometry import hyperplanes, inputs
 
 
@@ -19,14 +19,16 @@ class Examples(NamedTuple):
     factors: np.ndarray
 
 
-def half_spaces(key: Any, count: int, factors: int = 10, dim: int = 8) -> Examples:
+def half_spaces(key: PRNGKeyArray, count: int, factors: int = 10, dim: int = 8) -> Examples:
     """Gaussian points, whose factors are the sides of random hyperplanes that they lie on."""
     weights, biases = hyperplanes.random(key, checks.count("factors", factors), dim)
     points = noise.generator(key).spawn(1)[0].normal(size=(checks.count("count", count), dim))
     return Examples(points, (points @ weights.T + biases > 0).astype(int))
 
 
-def phrases(key: Any, count: int, factors: int = 5, values: int = 3, synonyms: int = 2) -> Examples:
+def phrases(
+    key: PRNGKeyArray, count: int, factors: int = 5, values: int = 3, synonyms: int = 2
+) -> Examples:
     """Strings of one-hot words, a word for each factor. Several words have each meaning."""
     size = checks.count("values", values, least=2) * checks.count("synonyms", synonyms)
     shape = checks.count("count", count), checks.count("factors", factors)
@@ -34,12 +36,12 @@ def phrases(key: Any, count: int, factors: int = 5, values: int = 3, synonyms: i
     return Examples((words[..., None] == np.arange(size)).reshape(count, -1) * 1.0, words % values)
 
 
-def numbers(factors: Any) -> np.ndarray:
+def numbers(factors: ArrayLike) -> np.ndarray:
     """A number for each example, the same for those that have the same combination."""
     return np.unique(inputs.numbered_factors(factors)[0], axis=0, return_inverse=True)[1].ravel()
 
 
-def hold_out(key: Any, factors: Any, share: float = 0.25) -> np.ndarray:
+def hold_out(key: PRNGKeyArray, factors: ArrayLike, share: float = 0.25) -> np.ndarray:
     """Mark the examples of a random share of the combinations.
 
     Every value of every factor stays among the unmarked examples.
@@ -67,7 +69,7 @@ def hold_out(key: Any, factors: Any, share: float = 0.25) -> np.ndarray:
     return held[combination.ravel()]
 
 
-def similarity(codes: Any, factors: Any) -> float:
+def similarity(codes: ArrayLike, factors: ArrayLike) -> float:
     """The rank correlation of how near two codes are with how many factors they share.
 
     Only pairs of different combinations count, among up to 500 examples. Where all codes are

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.geometry import ragged
 
 MAX_CORNERS = 2**23

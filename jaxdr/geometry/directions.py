@@ -11,10 +11,11 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import PRNGKeyArray
 from scipy.spatial import distance
 
-from jaxdr.core import checks, noise, printing
-from jaxdr.core.errors import InputError, InputWarning
+from jaxdr.core import ArrayLike, InputError, checks, noise, printing
+from jaxdr.core.errors import InputWarning
 from jaxdr.geometry import combinations, inputs
 
 
@@ -36,7 +37,7 @@ class Analogies(NamedTuple):
     target: np.ndarray
     factor: np.ndarray
 
-    def solve(self, codes: Any) -> np.ndarray:
+    def solve(self, codes: ArrayLike) -> np.ndarray:
         """The mean of a - b over the pairs, plus c. The codes may have any shape."""
         codes = np.asarray(checks.array("codes", codes))
         codes = codes.astype(np.result_type(codes, np.float32))
@@ -45,7 +46,9 @@ class Analogies(NamedTuple):
         return (codes[self.a] - codes[self.b]).mean(1) + codes[self.c]
 
 
-def analogies(key: Any, factors: Any, held_out: Any, pairs: int = 1) -> Analogies:
+def analogies(
+    key: PRNGKeyArray, factors: ArrayLike, held_out: ArrayLike, pairs: int = 1
+) -> Analogies:
     """An analogy for each held-out example and each factor, made of training examples only.
 
     Args:
@@ -73,7 +76,9 @@ def analogies(key: Any, factors: Any, held_out: Any, pairs: int = 1) -> Analogie
     return Analogies(*map(np.array, zip(*found, strict=True)))
 
 
-def retrieved(guesses: Any, examples: Any, factors: Any, analogies: Any) -> np.ndarray:
+def retrieved(
+    guesses: ArrayLike, examples: ArrayLike, factors: ArrayLike, analogies: Any
+) -> np.ndarray:
     """For each guess and factor, whether the nearest example has the target's value.
 
     The analogy's own a, b and c are left out, as is usual: a - b + c is mostly nearest to one.
@@ -101,7 +106,7 @@ def retrieved(guesses: Any, examples: Any, factors: Any, analogies: Any) -> np.n
     return table[distances.argmin(1)] == table[analogies.target]
 
 
-def parallelism(codes: Any, factors: Any) -> np.ndarray:
+def parallelism(codes: ArrayLike, factors: ArrayLike) -> np.ndarray:
     """For each factor, the mean cosine between the offsets that one change of it makes.
 
     It is 1 if changing a value moves every code the same way, whatever the other factors are, and
@@ -122,7 +127,7 @@ def parallelism(codes: Any, factors: Any) -> np.ndarray:
     return np.array(cosines)
 
 
-def explained(codes: Any, factors: Any) -> np.ndarray:
+def explained(codes: ArrayLike, factors: ArrayLike) -> np.ndarray:
     """The share of each unit's variance that each factor explains: shape (units, factors).
 
     A unit that stands for one factor alone has 1 there and 0 elsewhere. This is the adjusted R²,

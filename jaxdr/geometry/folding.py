@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, checks
 from jaxdr.geometry import hyperplanes, regions
 from jaxdr.geometry.rectifiers import Rectifier
 
@@ -44,7 +43,7 @@ def folded(dim: int, widths: Sequence[int]) -> Rectifier:
     )
 
 
-def one_layer(network: Any, box: Any) -> Rectifier:
+def one_layer(network: Any, box: ArrayLike) -> Rectifier:
     """The network of one hidden layer that equals a network of one input on an interval.
 
     It has a unit for the first slope, and one for each place where the slope changes.

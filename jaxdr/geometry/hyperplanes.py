@@ -14,13 +14,16 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import PRNGKeyArray
 from numpy.polynomial import chebyshev
 from scipy import linalg, special
 
-from jaxdr.core import checks, noise
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, checks, noise
 from jaxdr.geometry import inputs, ragged
 from jaxdr.theory.regions import general_position
+
+__all__ = ["count", "random", "spread"]
+
 
 MAX_REGIONS = 2**28
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
@@ -39,7 +42,7 @@ class _Arrangements(NamedTuple):
     sizes: np.ndarray
 
 
-def count(weights: Any, biases: Any = 0.0, *, rounding: float | None = None) -> int:
+def count(weights: ArrayLike, biases: ArrayLike = 0.0, *, rounding: float | None = None) -> int:
     """The number of regions, and so of different codes, that threshold features make.
 
     Hyperplanes may be parallel, concurrent or repeated. A row of zero weights cuts nothing.
@@ -60,7 +63,7 @@ def count(weights: Any, biases: Any = 0.0, *, rounding: float | None = None) -> 
     return _count(*inputs.affine(weights, biases), max(rounding, ROUNDING))
 
 
-def rounding_of(weights: Any, biases: Any = 0.0) -> float:
+def rounding_of(weights: ArrayLike, biases: ArrayLike = 0.0) -> float:
     """The relative error that `count` allows these numbers by default.
 
     It is that of float64. But in float32, hyperplanes that were meant to meet miss each other
@@ -70,7 +73,7 @@ def rounding_of(weights: Any, biases: Any = 0.0) -> float:
     return ROUNDING if _precision(weights, biases) == ROUNDING else _judged(weights, biases)[1]
 
 
-def random(key: Any, planes: int, dim: int) -> tuple[np.ndarray, np.ndarray]:
+def random(key: PRNGKeyArray, planes: int, dim: int) -> tuple[np.ndarray, np.ndarray]:
     """The weights and biases of hyperplanes through random points between -½ and ½."""
     shape = checks.count("planes", planes, least=0), checks.count("dim", dim)
     draw = noise.generator(key)

@@ -5,8 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks
 
 
 def real(name: str, values: Any, *axes: str) -> np.ndarray:

@@ -4,7 +4,6 @@ References:
     Kingma and Welling (2014), Auto-encoding variational Bayes.
 """
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -16,14 +15,12 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxdr import train
-from jaxdr.core import checks, pytrees
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, pytree, static
 from jaxdr.geometry import rectifiers
 from jaxdr.geometry.rectifiers import Rectifier
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Autoencoder:
     """Gaussian latent units, from which a rectifier network gives the chance of ink at each pixel.
 
@@ -35,21 +32,21 @@ class Autoencoder:
 
     encoder: Rectifier
     decoder: Rectifier
-    shape: tuple[int, ...] = dataclasses.field(metadata={"static": True})
+    shape: tuple[int, ...] = static()
 
     @property
     def units(self) -> int:
         """The number of latent units."""
         return self.decoder.inputs
 
-    def encode(self, images: Any) -> Float[Array, "... units"]:
+    def encode(self, images: ArrayLike) -> Float[Array, "... units"]:
         """The likeliest code of each image."""
         images = _shades(checks.array("images", images), 1)
         if images.shape[-len(self.shape) :] != self.shape:
             raise InputError(f"images must end in the shape {self.shape}, not {images.shape}")
         return _encode(self, images)
 
-    def decode(self, codes: Any) -> Float[Array, "..."]:
+    def decode(self, codes: ArrayLike) -> Float[Array, "..."]:
         """The mean image of each code."""
         return _decode(self, checks.vectors("codes", codes, self.units))
 
@@ -61,14 +58,14 @@ class Autoencoder:
 
 def learn(
     key: PRNGKeyArray,
-    images: Any,
+    images: ArrayLike,
     *,
     units: int = 12,
     hidden: Sequence[int] = (128, 128),
-    beta: Any = 1.0,
+    beta: Scalar = 1.0,
     epochs: int = 600,
     batch_size: int | None = 128,
-    rate: Any = 0.0015,
+    rate: Scalar = 0.0015,
 ) -> "train.Fit":
     """Train an autoencoder. The result's `model` is an `Autoencoder`.
 

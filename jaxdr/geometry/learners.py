@@ -13,15 +13,31 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
+from jaxtyping import PRNGKeyArray
 from scipy import special
 from scipy.spatial import distance
 from sklearn import cluster, linear_model, mixture, neighbors, tree
 
 from jaxdr import train
-from jaxdr.core import checks, noise
-from jaxdr.core.errors import InputError, choose
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, InputError, checks, dot, noise
+from jaxdr.core.variants import Variants
 from jaxdr.geometry import inputs, rectifiers
+
+__all__ = [
+    "LEARNERS",
+    "Fitted",
+    "Model",
+    "decision_tree",
+    "distributed",
+    "fit",
+    "gaussian_kernel",
+    "gaussian_mixture",
+    "k_means",
+    "mixture_of_experts",
+    "n_gram",
+    "nearest_neighbours",
+]
+
 
 Function = Callable[[np.ndarray], Any]
 
@@ -39,7 +55,7 @@ class Task(NamedTuple):
     targets: np.ndarray
     groups: np.ndarray
 
-    def best(self, scores: Any) -> np.ndarray:
+    def best(self, scores: ArrayLike) -> np.ndarray:
         """The number of each factor's highest-scoring value."""
         return np.stack([np.asarray(scores)[:, group].argmax(1) for group in self.groups], 1)
 
@@ -72,12 +88,12 @@ class Fitted:
         """The numbers that it stores."""
         return int(self.model.parameters)
 
-    def predict(self, points: Any) -> np.ndarray:
+    def predict(self, points: ArrayLike) -> np.ndarray:
         """The value of each factor, in the user's own names: shape (examples, factors)."""
         best = self.task.best(self.model.scores(self._scaled(points)))
         return np.stack([names[i] for names, i in zip(self.values, best.T, strict=True)], 1)
 
-    def code(self, points: Any) -> np.ndarray:
+    def code(self, points: ArrayLike) -> np.ndarray:
         """The activity of the learner's units: features, clusters, leaves or templates."""
         return np.asarray(self.model.code(self._scaled(points)), float)
 
@@ -86,7 +102,9 @@ class Fitted:
         return (checks.vectors("points", points, len(self.centre)) - self.centre) / self.scale
 
 
-def fit(key: Any, learner: Any, points: Any, factors: Any, budget: int) -> Fitted:
+def fit(
+    key: PRNGKeyArray, learner: Any, points: ArrayLike, factors: ArrayLike, budget: int
+) -> Fitted:
     """Train a learner to name every factor of an example.
 
     Args:
@@ -96,7 +114,7 @@ def fit(key: Any, learner: Any, points: Any, factors: Any, budget: int) -> Fitte
         factors: A row of numbers or names for each example.
         budget: The most parameters that the learner may store.
     """
-    learner = learner if callable(learner) else choose("learner", learner, LEARNERS)
+    learner = LEARNERS.resolve(learner)
     points = inputs.real("points", points, "examples", "inputs")
     checks.count("the number of examples", len(points), least=4)
     table, values = inputs.numbered_factors(factors, len(points))
@@ -110,7 +128,7 @@ def fit(key: Any, learner: Any, points: Any, factors: Any, budget: int) -> Fitte
     return Fitted(model, task, values, centre, scale)
 
 
-def distributed(key: Any, task: Task, budget: int, epochs: int = 300) -> Model:
+def distributed(key: PRNGKeyArray, task: Task, budget: int, epochs: int = 300) -> Model:
     """A layer of rectified features that can be on in any combination, and a linear readout."""
     dim, outputs = task.points.shape[1], task.targets.shape[1]
     units = _affordable(budget, dim + 1 + outputs, fixed=outputs)
@@ -124,7 +142,7 @@ def distributed(key: Any, task: Task, budget: int, epochs: int = 300) -> Model:
     return Model(lambda x: features(x) @ weights.T + biases, features, network.parameters)
 
 
-def k_means(key: Any, task: Task, budget: int) -> Model:
+def k_means(key: PRNGKeyArray, task: Task, budget: int) -> Model:
     """Each cluster stores its centre and the commonest value of each factor."""
     cost = task.points.shape[1] + len(task.groups)
     centres = _centres(key, task.points, _affordable(budget, cost))
@@ -135,7 +153,7 @@ def k_means(key: Any, task: Task, budget: int) -> Model:
     return _averaging(task, code, len(centres) * cost)
 
 
-def nearest_neighbours(key: Any, task: Task, budget: int) -> Model:
+def nearest_neighbours(key: PRNGKeyArray, task: Task, budget: int) -> Model:
     """As many examples as fit are stored, and the nearest 1, 3 or 5 vote on each factor.
 
     The number of voters is the one that does best when each stored example is left out in turn.
@@ -154,7 +172,7 @@ def nearest_neighbours(key: Any, task: Task, budget: int) -> Model:
     return Model(lambda points: votes(points) @ targets, votes, len(kept) * cost)
 
 
-def decision_tree(key: Any, task: Task, budget: int) -> Model:
+def decision_tree(key: PRNGKeyArray, task: Task, budget: int) -> Model:
     """Each fork stores an input and a threshold, and each leaf a value of each factor."""
     cost = 2 + len(task.groups)
     leaves = _affordable(budget, cost, fixed=-2, least=2)
@@ -163,14 +181,14 @@ def decision_tree(key: Any, task: Task, budget: int) -> Model:
     return _averaging(task, lambda x: (grown.apply(x)[:, None] == ends) * 1.0, len(ends) * cost - 2)
 
 
-def gaussian_mixture(key: Any, task: Task, budget: int) -> Model:
+def gaussian_mixture(key: PRNGKeyArray, task: Task, budget: int) -> Model:
     """Round Gaussians, each with a score for every target, blended by their posteriors."""
     cost = task.points.shape[1] + 2 + task.targets.shape[1]
     gaussians = _mixture(key, task.points, _affordable(budget, cost))
     return _averaging(task, gaussians.predict_proba, gaussians.n_components * cost)
 
 
-def mixture_of_experts(key: Any, task: Task, budget: int, rounds: int = 5) -> Model:
+def mixture_of_experts(key: PRNGKeyArray, task: Task, budget: int, rounds: int = 5) -> Model:
     """Two or more linear experts behind Gaussian gates, trained together by EM.
 
     References:
@@ -205,7 +223,9 @@ def mixture_of_experts(key: Any, task: Task, budget: int, rounds: int = 5) -> Mo
     return Model(scores, gates, len(experts) * cost)
 
 
-def gaussian_kernel(key: Any, task: Task, budget: int, widths: Any = (0.5, 1, 2, 4, 8)) -> Model:
+def gaussian_kernel(
+    key: PRNGKeyArray, task: Task, budget: int, widths: Any = (0.5, 1, 2, 4, 8)
+) -> Model:
     """Ridge regression on Gaussian bumps round the centres of clusters.
 
     The width, in units of the distance between neighbouring centres, is the one of `widths` with
@@ -231,7 +251,7 @@ def gaussian_kernel(key: Any, task: Task, budget: int, widths: Any = (0.5, 1, 2,
     return Model(scores, code, len(centres) * cost + outputs + 1)
 
 
-def n_gram(key: Any, task: Task, budget: int) -> Model:
+def n_gram(key: PRNGKeyArray, task: Task, budget: int) -> Model:
     """A suffix tree: an example gets the answer of the longest stored context that it ends in.
 
     The symbols are the inputs, each as above or below its mean, so one-hot words keep their
@@ -273,7 +293,7 @@ def n_gram(key: Any, task: Task, budget: int) -> Model:
     return Model(lambda points: code(points) @ answers[:-1], code, len(stored) * cost)
 
 
-LEARNERS: dict[str, Callable[..., Model]] = {
+LEARNERS = Variants[Callable[..., Model]]("learner", {
     "distributed": distributed,
     "k-means": k_means,
     "nearest-neighbours": nearest_neighbours,
@@ -283,7 +303,7 @@ LEARNERS: dict[str, Callable[..., Model]] = {
     "mixture-of-experts": mixture_of_experts,
     "gaussian-kernel": gaussian_kernel,
     "narrow-kernel": functools.partial(gaussian_kernel, widths=(0.5,)),
-}
+})  # fmt: skip
 
 
 def _cross_entropy(groups: Any, key: Any, network: rectifiers.Rectifier, batch: tuple) -> Any:

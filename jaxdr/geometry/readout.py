@@ -9,9 +9,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from scipy import optimize
 
 from jaxdr import train
-from jaxdr.core import checks, printing
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, InputError, checks, dot, printing
 from jaxdr.geometry import inputs, rectifiers
 
 
@@ -30,7 +28,7 @@ class ThresholdNetwork(NamedTuple):
         return _output(self, points, lambda fields: jnp.where(fields > 0, 1.0, -1.0)) > 0
 
 
-def separable(codes: Any, labels: Any) -> bool:
+def separable(codes: ArrayLike, labels: ArrayLike) -> bool:
     """Whether some linear readout gives every code its label, of 0 or 1. A linear program decides.
 
     Example:
@@ -49,11 +47,11 @@ def separable(codes: Any, labels: Any) -> bool:
 
 def fit_thresholds(
     key: PRNGKeyArray,
-    points: Any,
-    labels: Any,
+    points: ArrayLike,
+    labels: ArrayLike,
     units: int,
     *,
-    weights: Any = None,
+    weights: ArrayLike | None = None,
     epochs: int = 1500,
 ) -> ThresholdNetwork:
     """Learn both the hyperplanes and the readout, with smooth units that harden into thresholds.

@@ -1,6 +1,5 @@
 """Networks of rectified linear units."""
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -8,52 +7,18 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
-from jaxdr.core import checks, pytrees
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, InputError, checks, pytree
 from jaxdr.geometry import inputs
+from jaxdr.train.perceptrons import Perceptron
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
-class Rectifier:
-    """Layers of max(0, W x + b), and a last layer that is linear. `train.fit` can train it.
+@pytree
+class Rectifier(Perceptron):
+    """Layers of max(0, W x + b), and a last layer that is linear. `train.fit` can train it."""
 
-    Attributes:
-        layers: The weights, with a row for each unit, and the biases of each layer.
-    """
-
-    layers: tuple[tuple[Any, Any], ...]
-
-    @property
-    def inputs(self) -> int:
-        """The length of an input."""
-        return self.layers[0][0].shape[-1]
-
-    @property
-    def widths(self) -> list[int]:
-        """The number of units in each hidden layer."""
-        return [biases.shape[-1] for _, biases in self.layers[:-1]]
-
-    @property
-    def parameters(self) -> int:
-        """The number of weights and biases."""
-        return sum(weights.size + biases.size for weights, biases in self.layers)
-
-    def __call__(self, points: Any) -> Float[Array, "... outputs"]:
-        """The outputs, in float32."""
-        return _linear(self.layers[-1], self.features(points))
-
-    def features(self, points: Any) -> Float[Array, "... units"]:
-        """The activities of the last hidden layer."""
-        state = checks.vectors("points", points, self.inputs)
-        for layer in self.layers[:-1]:
-            state = jax.nn.relu(_linear(layer, state))
-        return state
-
-    def through(self, points: Any) -> "Rectifier":
+    def through(self, points: ArrayLike) -> "Rectifier":
         """The network on the line through two points, the plane through three, and so on.
 
         In its new coordinates the first point is the origin and the others are at 1 along an axis.
@@ -83,7 +48,7 @@ def from_layers(layers: Sequence[tuple[Any, Any]]) -> Rectifier:
     return Rectifier(tuple(checked))
 
 
-def random(key: PRNGKeyArray, sizes: Sequence[int], *, bias: Any = 0.1) -> Rectifier:
+def random(key: PRNGKeyArray, sizes: Sequence[int], *, bias: ArrayLike = 0.1) -> Rectifier:
     """An untrained network, with Gaussian weights of variance 2 / inputs.
 
     Args:
@@ -106,8 +71,3 @@ def _random(key: PRNGKeyArray, sizes: tuple[int, ...], bias: Any) -> Rectifier:
     return Rectifier(
         tuple((b[:, 1:] * (2 / (b.shape[1] - 1)) ** 0.5, bias * b[:, 0]) for b in blocks)
     )
-
-
-def _linear(layer: tuple[Any, Any], state: Any) -> Array:
-    weights, biases = layer
-    return dot(state, weights.T) + biases

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, checks
 from jaxdr.geometry import cones, hyperplanes, inputs, ragged, rectifiers
+
+__all__ = ["Regions", "of_hyperplanes", "of_network", "of_prototypes"]
+
 
 # A corner this near a plane, relative to the sizes of both, lies on it.
 TOLERANCE = 1e-11
@@ -60,7 +62,11 @@ class Regions:
 
 
 def of_hyperplanes(
-    weights: Any, biases: Any = 0.0, *, box: Any = None, rounding: float | None = None
+    weights: ArrayLike,
+    biases: ArrayLike = 0.0,
+    *,
+    box: ArrayLike | None = None,
+    rounding: float | None = None,
 ) -> Regions:
     """The regions of threshold features, each of which is on where w·x + b > 0.
 
@@ -86,7 +92,7 @@ def of_hyperplanes(
     return _of_layers([layer], None, box, rounding)
 
 
-def of_network(network: Any, *, box: Any = None, rounding: float = 0.0) -> Regions:
+def of_network(network: Any, *, box: ArrayLike | None = None, rounding: float = 0.0) -> Regions:
     """The regions in which the same units of a rectifier network are on.
 
     The network is linear in each. Neighbours have the same map if the unit between them has no
@@ -104,7 +110,7 @@ def of_network(network: Any, *, box: Any = None, rounding: float = 0.0) -> Regio
     return _of_layers(hidden, output, box, rounding)
 
 
-def of_prototypes(prototypes: Any, *, box: Any = None) -> Regions:
+def of_prototypes(prototypes: ArrayLike, *, box: ArrayLike | None = None) -> Regions:
     """The regions of a local code, in which only the unit of the nearest prototype is on.
 
     Args:

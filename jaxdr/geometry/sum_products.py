@@ -6,7 +6,6 @@ References:
 """
 
 import collections
-import dataclasses
 import functools
 import itertools
 import math
@@ -18,8 +17,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxdr.core import checks, pytrees
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, checks, pytree, static
+
+__all__ = ["Products", "SumProduct", "Sums", "alternating", "monomials", "network", "parity"]
+
 
 MAX_MONOMIALS = 2**20
 
@@ -65,13 +66,12 @@ class Sums(NamedTuple):
         return units
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
-class Network:
+@pytree
+class SumProduct:
     """Layers of sums and products that end in one unit."""
 
     layers: tuple[Products | Sums, ...]
-    inputs: int = dataclasses.field(metadata={"static": True})
+    inputs: int = static()
 
     @property
     def units(self) -> int:
@@ -82,7 +82,7 @@ class Network:
         """The output for each row of inputs."""
         return _evaluate(self, checks.vectors("values", values, self.inputs))
 
-    def probability(self, bits: Any) -> Float[Array, "..."]:
+    def probability(self, bits: ArrayLike) -> Float[Array, "..."]:
         """The probability of some bits, with those at 0.5 summed out, in one pass.
 
         Input 2i says that bit i is 0, and input 2i + 1 that it is 1. The weights must not be
@@ -117,7 +117,7 @@ class Network:
         return self.inputs == 2 * bits and bool(scopes.all())
 
 
-def network(inputs: int, layers: Sequence[Products | Sums]) -> Network:
+def network(inputs: int, layers: Sequence[Products | Sums]) -> SumProduct:
     """Check layers of your own, the last of which must have one unit."""
     below, checked = checks.count("inputs", inputs), []
     for i, layer in enumerate(layers):
@@ -136,10 +136,10 @@ def network(inputs: int, layers: Sequence[Products | Sums]) -> Network:
         below = len(children)
     if below != 1 or not checked:
         raise InputError(f"the last layer must have one unit, not {below}")
-    return Network(tuple(checked), inputs)
+    return SumProduct(tuple(checked), inputs)
 
 
-def alternating(inputs: int) -> Network:
+def alternating(inputs: int) -> SumProduct:
     """Delalleau and Bengio's tree: products of pairs, sums of pairs, and so on, over 4^i inputs.
 
     Example:
@@ -155,7 +155,7 @@ def alternating(inputs: int) -> Network:
     return network(inputs, layers)
 
 
-def parity(groups: Sequence[int]) -> Network:
+def parity(groups: Sequence[int]) -> SumProduct:
     """The uniform distribution over strings of bits with an even number of ones.
 
     Args:
@@ -177,7 +177,7 @@ def parity(groups: Sequence[int]) -> Network:
     return network(2 * bits, layers)
 
 
-def monomials(deep: Network) -> Polynomial:
+def monomials(deep: SumProduct) -> Polynomial:
     """Multiply a network out. A sum of products of the inputs needs a unit for each term."""
     units: list[Polynomial] = [{(i,): 1.0} for i in range(deep.inputs)]
     for layer in deep.layers:
@@ -199,7 +199,7 @@ def _require(terms: int) -> None:
 
 
 @jax.jit
-def _evaluate(deep: Network, values: Array) -> Array:
+def _evaluate(deep: SumProduct, values: Array) -> Array:
     values = values.astype(jnp.float32)
     for layer in deep.layers:
         values = layer(values)

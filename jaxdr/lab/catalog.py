@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 
 PACKAGE = Path(__file__).resolve().parent.parent
 

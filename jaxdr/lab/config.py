@@ -11,7 +11,8 @@ import pydantic
 import tomli_w
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from jaxdr.core.errors import InputError, unknown
+from jaxdr.core import InputError
+from jaxdr.core.names import unknown
 from jaxdr.data.files import read_text
 
 MAX_CELLS = 100_000
@@ -34,6 +35,20 @@ _Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
 _Sweep = dict[str, Annotated[list[_Scalar], Field(min_length=1)]]
 
 
+_PARAMETERS = ("params", "sweep", "cells", "where")
+
+
+def _dotted(table: Any) -> Any:
+    """TOML reads `method.noise` as a table within a table. Here it is one name."""
+    if not isinstance(table, dict):
+        return [*map(_dotted, table)] if isinstance(table, list) else table
+    flat: dict[str, Any] = {}
+    for name, value in table.items():
+        nested = isinstance(value, dict) and value
+        flat |= {f"{name}.{k}": v for k, v in value.items()} if nested else {name: value}
+    return flat
+
+
 class _Table(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
 
@@ -43,7 +58,11 @@ class _Table(pydantic.BaseModel):
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
                 raise unknown("key", key, cls.model_fields)
-        return data
+        return (
+            {k: _dotted(v) if k in _PARAMETERS else v for k, v in data.items()}
+            if isinstance(data, dict)
+            else data
+        )
 
 
 class Claim(_Table):
@@ -235,8 +254,8 @@ def assignments(texts: Iterable[str]) -> dict[str, Any]:
 def override(config: Config, changes: Mapping[str, Any], quick: bool = False) -> Config:
     """Apply `--quick`, then `--set`.
 
-    A key is `seed`, `trials`, `batch_size`, `cells` or a parameter, bare or after `params.` or
-    `sweep.`. A list is swept and any other value is fixed, wherever the parameter stood before.
+    A key is `seed`, `trials`, `batch_size`, `cells`, a parameter or its setting, bare or after
+    `params.` or `sweep.`. A list is swept and any other value is fixed, wherever it stood before.
     """
     data = config.model_dump(exclude={"quick"})
     steps: list[tuple[str, Any]] = []

@@ -1,16 +1,15 @@
 """The one sweep engine: it runs the trials that a store does not have yet."""
 
 import collections
-import concurrent.futures
 import contextlib
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from jaxdr.core import launch
-from jaxdr.core.errors import InputError
+from jaxdr._batching import cores, in_parallel
+from jaxdr.core import InputError
 from jaxdr.lab import machine
 from jaxdr.lab.plans import Plan
 from jaxdr.lab.programs import Metrics, Program
@@ -48,7 +47,6 @@ class Work:
         self.missing: dict[int, np.ndarray] = {}
         self.failures: dict[int, Exception] = {}
         self._finished = collections.deque[tuple[int, np.ndarray, Metrics]]()
-        self._stop = threading.Event()
         rank, size = share
         self._total = -(-plan.config.trials * len(plan.jobs) // size)
 
@@ -69,30 +67,20 @@ class Work:
         """Run the missing trials and store them, also those that are done at an interruption."""
         left = sum(map(len, self.missing.values()))
         advance = self._progress.task("trials", self._total, self._total - left)
-        batches, lock, start = self._batches(), threading.Lock(), time.monotonic()
+        start = time.monotonic()
 
-        def work() -> None:
-            while not self._stop.is_set():
-                with lock:
-                    batch = next(batches, None)
-                if batch is None:
-                    return
-                if metrics := self.attempt(*batch):
-                    self._finished.append((*batch, metrics))
-                advance(len(batch[1]))
+        def work(batch: tuple[int, np.ndarray]) -> None:
+            if metrics := self.attempt(*batch):
+                self._finished.append((*batch, metrics))
+            advance(len(batch[1]))
 
-        with self.pool() as pool:
-            try:
-                workers = [pool.submit(work) for _ in range(self.workers)]
-                pause = CHUNK_SECONDS
-                while concurrent.futures.wait(workers, pause).not_done:
-                    self._flush(before_storing)
-                    pause = min(max((time.monotonic() - start) / 100, pause), LONGEST_CHUNK_SECONDS)
-                for worker in workers:
-                    worker.result()
-            finally:
-                self._stop.set()
-                self._flush(before_storing)
+        def waiting() -> float:
+            self._flush(before_storing)
+            return min(max((time.monotonic() - start) / 100, CHUNK_SECONDS), LONGEST_CHUNK_SECONDS)
+
+        self.each(
+            work, self._batches(), waiting=waiting, leaving=lambda: self._flush(before_storing)
+        )
         self.raise_if_all_failed()
 
     def attempt(self, index: int, numbers: np.ndarray) -> Metrics | None:
@@ -109,13 +97,10 @@ class Work:
         if len(self.failures) == len(self.plan.jobs):
             raise self.failures[0]
 
-    @contextlib.contextmanager
-    def pool(self) -> Iterator[concurrent.futures.Executor]:
-        """The workers' threads. One that is alone may spread its calls over the cores."""
+    def each(self, function: Callable[[Any], None], tasks: Iterable, **hooks: Any) -> None:
+        """Do tasks in the workers' threads. One that is alone may spread calls over the cores."""
         alone = self.workers == 1 and not self.plan.study.traceable
-        pool = launch.Pool(1) if alone else launch.pool(self.workers)
-        with contextlib.nullcontext() if alone else launch.one_blas_thread(), pool:
-            yield pool
+        in_parallel(function, tasks, self.workers, alone=alone, **hooks)
 
     def _batches(self) -> Iterator[tuple[int, np.ndarray]]:
         recent = collections.deque[Program]()
@@ -153,24 +138,21 @@ class Work:
             except Exception as error:
                 self.failures |= dict.fromkeys(self._cells[program], error)
 
-        def build(program: Program, keep: bool) -> None:
-            with guard(program):
-                program.build()
-            if not keep:
-                program.release()
-            advance(1)
-
-        pool, builds = launch.pool(launch.cores()), []
-        try:
+        def lowered() -> Iterator[tuple[int, Program]]:
             # Tracing holds Python's lock and compiling does not, so the two overlap.
             for place, program in enumerate(self.programs):
                 with guard(program):
                     _ = program.lowered
-                    builds.append(pool.submit(build, program, place < RESIDENT_PROGRAMS))
-            for each in builds:
-                each.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+                    yield place, program
+
+        def build(task: tuple[int, Program]) -> None:
+            with guard(task[1]):
+                task[1].build()
+            if task[0] >= RESIDENT_PROGRAMS:
+                task[1].release()
+            advance(1)
+
+        in_parallel(build, lowered(), cores() + 1)
         self.programs = [p for p in self.programs if self._cells[p][0] not in self.failures]
         self._require_room()
 

@@ -11,7 +11,7 @@ import jax
 import jaxlib
 
 import jaxdr
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data.files import checksum
 from jaxdr.lab.catalog import PACKAGE
 from jaxdr.lab.trials import digest

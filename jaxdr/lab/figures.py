@@ -43,7 +43,11 @@ def _defaults(config: Config, results: xr.Dataset) -> list[Figure]:
     )
     kind = "line" if results[x].dtype.kind in "if" else "bar"
     names = statistics.summary(results).attrs["intervals"]
-    return [Figure.model_validate({"x": x, "y": name, "kind": kind}) for name in names]
+    others = [n for n in config.sweep if n != x and results[n].dtype.kind in "if"]
+    panel = (
+        others[0] if others and len(config.varied) > 2 and len(results[others[0]]) <= 6 else None
+    )
+    return [Figure.model_validate({"x": x, "y": y, "kind": kind, "panel": panel}) for y in names]
 
 
 def _rows(spec: Figure, results: xr.Dataset) -> pd.DataFrame:

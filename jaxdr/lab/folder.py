@@ -6,7 +6,7 @@ from typing import Any
 
 import xarray as xr
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data.files import atomic, read_text
 from jaxdr.lab import config as configs
 from jaxdr.lab import environment
@@ -16,7 +16,21 @@ RESULTS, SUMMARY, CLAIMS, REPORT = "results.nc", "summary.csv", "claims.csv", "r
 
 
 def load(folder: str | Path) -> xr.Dataset:
-    """Read every trial of a finished run. None of the run's code is imported."""
+    """Read every trial of a finished run. None of the run's code is imported.
+
+    Args:
+        folder: The run folder.
+
+    Returns:
+        The dataset that `run` or `sweep` returned.
+
+    Example:
+        >>> def coin(key):
+        ...     return {"heads": jax.random.bernoulli(key)}
+        >>> _ = lab.sweep(coin, seed=0, trials=10, out="coins")
+        >>> load("coins").heads.shape
+        (10,)
+    """
     path = Path(folder) / RESULTS
     read_environment(Path(folder))
     if not path.is_file():

@@ -59,23 +59,19 @@ def forecast(work: Work, compiling: float) -> xr.Dataset:
 
 def _time(work: Work) -> dict[int, tuple[float, float]]:
     """Seconds for the first and for a later call, in as many cells as there is time for."""
-    deadline = time.monotonic() + TIMING_SECONDS
+    deadline, pairs = time.monotonic() + TIMING_SECONDS, {}
 
     def call(index: int, numbers: np.ndarray) -> float:
         start = time.perf_counter()
         work.attempt(index, numbers)
         return time.perf_counter() - start
 
-    def cell(index: int) -> tuple[float, float] | None:
-        if index in work.failures or time.monotonic() > deadline:
-            return None
-        numbers, width = work.missing[index], work.plan.jobs[index].program.width
-        first = call(index, numbers[:width])
-        more = len(numbers) > width
-        return first, call(index, numbers[width : 2 * width]) if more else first
+    def cell(index: int) -> None:
+        if index not in work.failures and time.monotonic() <= deadline:
+            numbers, width = work.missing[index], work.plan.jobs[index].program.width
+            first, rest = call(index, numbers[:width]), numbers[width : 2 * width]
+            pairs[index] = first, call(index, rest) if len(rest) else first
 
     # In random order, so that the cells which are timed stand for those which are not.
-    order = np.random.default_rng(0).permutation(list(work.missing)).tolist()
-    with work.pool() as pool:
-        pairs = dict(zip(order, pool.map(cell, order), strict=True))
-    return {index: pair for index, pair in pairs.items() if pair and index not in work.failures}
+    work.each(cell, np.random.default_rng(0).permutation(list(work.missing)).tolist())
+    return {index: pair for index, pair in pairs.items() if index not in work.failures}

@@ -17,7 +17,8 @@ from typing import Any, Self
 
 import jax
 
-from jaxdr.core.errors import InputError, InputWarning
+from jaxdr.core import InputError
+from jaxdr.core.errors import InputWarning
 
 _PATIENCE_MS = 2000
 _DEVICES = Path("/dev")

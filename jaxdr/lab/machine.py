@@ -10,8 +10,8 @@ import jax
 import psutil
 import pydantic
 
-from jaxdr.core import launch
-from jaxdr.core.errors import InputError
+from jaxdr import _batching
+from jaxdr.core import InputError
 from jaxdr.lab import hosts
 
 # The rest is for Python, the compiler and whatever else the machine runs.
@@ -43,12 +43,11 @@ def survey(traceable: bool, memory: int | str | None = None) -> Machine:
     devices = tuple(jax.local_devices()[: None if traceable else 1])
     host = int(HOST_SHARE * min(_memory_limits()))
     budget = None if memory is None else _bytes(memory)
-    if not launch.on_cpu():
+    if (workers := _batching.workers(devices)) is None:
         limit = (devices[0].memory_stats() or {}).get("bytes_limit", host)
         return Machine(devices, 1, budget or int(DEVICE_SHARE * limit), host)
-    workers = max(launch.cores() // len(devices), 1) if traceable else 1
     budget = budget or host // hosts.neighbours
-    return Machine(devices, workers, budget // len(devices), host)
+    return Machine(devices, workers if traceable else 1, budget // len(devices), host)
 
 
 def _memory_limits() -> Iterator[int]:

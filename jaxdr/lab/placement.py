@@ -11,7 +11,8 @@ from pathlib import Path
 import filelock
 import pydantic
 
-from jaxdr.core.errors import InputError, InputWarning
+from jaxdr.core import InputError
+from jaxdr.core.errors import InputWarning
 from jaxdr.data.files import write_atomically
 from jaxdr.lab import config as configs
 from jaxdr.lab import environment

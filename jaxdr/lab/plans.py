@@ -49,13 +49,16 @@ class Plan:
         most = -(-config.trials // parts)
         self.programs = {} if compiled is None else compiled
         self.jobs, watch = [], tracing.HostRandomness()
+        values = {k: [*dict.fromkeys(c[k] for c in cells if k in c)] for k in set().union(*cells)}
         for cell in cells:
             static, traced = programs.split(study, cell)
             for name, value in traced.items():
                 programs.as_traced(name, value)
             shape = digest([static, sorted(traced)])
             if shape not in self.programs:
-                self.programs[shape] = Program(study, cell, here, most, config.batch_size, watch)
+                self.programs[shape] = Program(
+                    study, cell, here, most, config.batch_size, watch, values
+                )
             identity = programs.identity(study, config.seed, cell)
             self.jobs.append(Job(digest(cell), cell, identity, self.programs[shape]))
 

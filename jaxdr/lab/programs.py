@@ -1,25 +1,21 @@
 """A study's trial as compiled programs: one for each set of static parameters."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxdr.core import launch
-from jaxdr.core.errors import InputError
+from jaxdr import _batching
+from jaxdr.core import InputError
 from jaxdr.lab import tracing
 from jaxdr.lab.config import Cell
 from jaxdr.lab.machine import Machine
 from jaxdr.lab.trials import Study, digest
 
 Metrics = dict[str, np.ndarray]
-
-MAX_BATCH = 4096
-# The largest array of a batch should stay in a CPU's cache, or fill an accelerator.
-CPU_BATCH_BYTES = 2**21
-ACCELERATOR_BATCH_BYTES = 2**28
 
 
 def trial_key(identity: Any, number: Any) -> jax.Array:
@@ -30,7 +26,9 @@ def trial_key(identity: Any, number: Any) -> jax.Array:
 
 def identity(study: Study, seed: int, cell: Cell) -> np.ndarray:
     """The seed and a hash of the problem: not of the method, a file's path or the cell's place."""
-    problem = {k: v for k, v in cell.items() if k not in (*study.methods, *study.files)}
+    problem = {
+        k: v for k, v in cell.items() if k not in (*study.methods, *study.files) and "." not in k
+    }
     return np.array([seed, *divmod(int(digest(problem), 16), 2**32)], np.uint32)
 
 
@@ -65,6 +63,7 @@ class Program:
         most: The most trials that are worth putting in one batch.
         batch_size: Trials in a batch, if the user chose.
         watch: Refuses randomness that tracing would fix.
+        values: All the values that each parameter has in the sweep.
     """
 
     def __init__(
@@ -75,8 +74,9 @@ class Program:
         most: int,
         batch_size: int | None,
         watch: tracing.HostRandomness,
+        values: Mapping[str, list],
     ) -> None:
-        self.study, self.machine, self._watch = study, machine, watch
+        self.study, self.machine, self._watch, self._values = study, machine, watch, values
         self.static, traced = split(study, cell)
         self._most, self._batch_size = most, batch_size or study.batch_size
         self._inputs = np.zeros(3, np.uint32), {name: as_traced(name, 0.0) for name in traced}
@@ -85,7 +85,7 @@ class Program:
         self.bytes = 0
 
     def _trial(self, identity: Any, traced: Cell, number: Any) -> dict[str, Any]:
-        returned = self.study(trial_key(identity, number), **self.static, **traced)
+        returned = self.study.run(trial_key(identity, number), self.static | traced, self._values)
         metrics = self.study.measured(returned, [*self.static, *traced])
         self.names = list(metrics)
         return metrics
@@ -123,18 +123,17 @@ class Program:
         """Trials under one `vmap`. `build` lowers it until the program fits."""
         if not self.study.traceable:
             return 1
-        size = self._batch_size or self._fitting(self.traced.jaxpr)
+        size = self._batch_size or _batching.trials_at_once(self.traced.jaxpr)
         batches = -(-self._most // size)
         return -(-self._most // batches)
 
     @functools.cached_property
     def devices(self) -> tuple[jax.Device, ...]:
-        """The devices that share a call. Those of a CPU cannot take turns at LAPACK."""
+        """The devices that share a call."""
         devices = self.machine.devices
-        alone = (
-            len(devices) > 1 and launch.on_cpu() and any(launch.linear_algebra(self.traced.jaxpr))
+        return (
+            devices if len(devices) == 1 or _batching.can_shard(self.traced.jaxpr) else devices[:1]
         )
-        return devices[:1] if alone else devices
 
     @property
     def width(self) -> int:
@@ -145,17 +144,6 @@ class Program:
     def result_bytes(self) -> int:
         """The size of one trial's metrics."""
         return sum(x.size * x.dtype.itemsize for x in self.traced.jaxpr.out_avals)
-
-    @staticmethod
-    def _fitting(jaxpr: Any) -> int:
-        equations = list(launch.equations(jaxpr))
-        # Under `vmap` a loop runs as long as its slowest trial, which a CPU cannot afford.
-        if launch.on_cpu() and any(e.primitive.name == "while" for e in equations):
-            return 1
-        arrays = [v.aval for e in equations for v in e.outvars if hasattr(v.aval, "dtype")]
-        largest = max(a.size * a.dtype.itemsize for a in arrays)
-        budget = CPU_BATCH_BYTES if launch.on_cpu() else ACCELERATOR_BATCH_BYTES
-        return int(np.clip(budget // largest, 1, MAX_BATCH))
 
     @functools.cached_property
     def batched(self) -> Any:
@@ -197,7 +185,7 @@ class Program:
     @functools.cached_property
     def executable(self) -> jax.stages.Compiled:
         """The compiled program."""
-        return self.lowered.compile(launch.cpu_options())
+        return _batching.build(self.lowered)
 
     def build(self) -> None:
         """Compile, with smaller batches until every worker can run one within the budget.
@@ -225,7 +213,7 @@ class Program:
         """Run the trials with these numbers: at most `width` of them."""
         if self.study.traceable:
             traced = {name: as_traced(name, cell[name]) for name in self._inputs[1]}
-            with launch.turn(self._staged.jaxpr):
+            with _batching.turn(self._staged.jaxpr):
                 metrics = self.executable(identity, traced, np.resize(numbers, self.width))
                 jax.block_until_ready(metrics)
             return {name: np.asarray(metrics[name])[: len(numbers)] for name in self.names}

@@ -4,10 +4,7 @@ A cell's trials are stored under a hash of all that, so after a change they are 
 record beside them serves to choose a folder, and to say what has changed.
 """
 
-import contextlib
 import inspect
-import itertools
-import sys
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +12,9 @@ from typing import Any, Self
 
 import pydantic
 
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import InputError
+from jaxdr.core.names import plain
+from jaxdr.core.variants import Variants
 from jaxdr.data.files import checksum
 from jaxdr.lab import environment, tracing
 from jaxdr.lab.plans import Plan
@@ -109,16 +108,8 @@ def _is_jaxdrs_own(plan: Plan) -> bool:
     """Whether jaxdr's source is all the code that runs: users can add to its tables of names."""
     if plan.config.study not in built_in() or not environment.runs_its_sources():
         return False
-    names = {value for job in plan.jobs for value in job.cell.values() if isinstance(value, str)}
-    modules = [module for name, module in [*sys.modules.items()] if name.startswith("jaxdr.")]
-    tables = [v for m in modules for k, v in vars(m).items() if k.isupper() and type(v) is dict]
-    for table, name in itertools.product(tables, names):
-        with contextlib.suppress(InputError, TypeError):
-            entry = choose("name", name, table)
-            home = getattr(getattr(entry, "func", entry), "__module__", "jaxdr")
-            if home.partition(".")[0] not in ("jaxdr", "jax", "optax"):
-                return False
-    return True
+    names = {plain(x) for job in plan.jobs for x in job.cell.values() if isinstance(x, str)}
+    return names.isdisjoint(map(plain, Variants.users_own()))
 
 
 def _fingerprints(plan: Plan) -> tuple[dict[Program, str | None], str | None]:

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy import special
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.lab.plans import Plan
 from jaxdr.lab.store import Store
 from jaxdr.lab.trials import Study

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError, unknown
+from jaxdr.core import InputError, checks
+from jaxdr.core.names import unknown
 from jaxdr.lab import config as configs
 from jaxdr.lab.engine import Work
 from jaxdr.lab.plans import Plan
@@ -74,6 +74,9 @@ def capacity(
         rising: Whether the metric grows with the parameter, as accuracy does with dimension.
         ratio: Probes lie on a grid with this ratio, which bounds the number of compiles.
         progress: Show a progress bar.
+
+    Returns:
+        The crossing's `value`, the `low` and `high` ends of its 95% interval, and the `probes`.
 
     Example:
         >>> def coin(key, load):

@@ -130,6 +130,18 @@ def summary(results: xr.Dataset) -> pd.DataFrame:
     One with other axes, such as a curve, is left out, unless no metric would be left. Where the
     name of an end is taken, the ends are `_mean_low` and `_mean_high`; `attrs["intervals"]` lists
     them all.
+
+    Args:
+        results: From `run`, `sweep` or `load`.
+
+    Returns:
+        A table, with 95% intervals.
+
+    Example:
+        >>> def coin(key):
+        ...     return {"heads": jax.random.bernoulli(key)}
+        >>> list(summary(lab.sweep(coin, seed=0, trials=10)))
+        ['heads', 'heads_low', 'heads_high']
     """
     grid, taken = set(grid_dims(results)), {*results.variables}
     values = {str(k): v for k, v in results.items() if v.attrs.get("role") != "finding"}

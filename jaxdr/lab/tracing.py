@@ -12,8 +12,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdr.core import launch
-from jaxdr.core.errors import InputError
+from jaxdr._batching import equations
+from jaxdr.core import InputError
 
 # Traces that it takes to see a coin tossed by an unseeded generator fall both ways.
 _TOSSES = 20
@@ -23,7 +23,7 @@ def fingerprint(traced: jax.stages.Traced) -> str:
     """A hash of a program, with its constants and the names of its results."""
     total = hashlib.sha256(f"{traced.out_tree}{traced.lower().as_text()}".encode())
     # The text leaves out the constants that JAX passes as hidden arguments.
-    operands = (each for e in launch.equations(traced.jaxpr) for each in e.invars)
+    operands = (each for e in equations(traced.jaxpr) for each in e.invars)
     for value in [*traced.jaxpr.consts, *(each.val for each in operands if hasattr(each, "val"))]:
         is_key = jax.dtypes.issubdtype(jax.typeof(value).dtype, jax.dtypes.prng_key)
         plain = value[...] if isinstance(value, jax.Ref) else value
@@ -33,7 +33,7 @@ def fingerprint(traced: jax.stages.Traced) -> str:
 
 def opaque(traced: jax.stages.Traced) -> bool:
     """Whether a program's results can depend on code that it does not hold."""
-    names = {equation.primitive.name for equation in launch.equations(traced.jaxpr)}
+    names = {equation.primitive.name for equation in equations(traced.jaxpr)}
     return any(n == "ffi_call" or n.endswith("callback") for n in names - {"debug_callback"})
 
 
@@ -48,7 +48,7 @@ class HostRandomness:
         after = self._states()
         if before == after and not entropy:
             return traced
-        draws = any(e.primitive.name == "random_bits" for e in launch.equations(traced.jaxpr))
+        draws = any(e.primitive.name == "random_bits" for e in equations(traced.jaxpr))
         first = fingerprint(traced)
         for _ in range(1 if draws or not entropy else _TOSSES):
             jax.clear_caches()

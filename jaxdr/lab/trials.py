@@ -19,7 +19,9 @@ import jax.numpy as jnp
 import numpy as np
 import pydantic
 
-from jaxdr.core.errors import InputError, choose, unknown
+from jaxdr.core import InputError
+from jaxdr.core.names import choose, unknown
+from jaxdr.core.variants import Configured
 from jaxdr.lab import studies
 from jaxdr.lab.config import Cell, Config, Value, explain, validate
 
@@ -38,7 +40,8 @@ class Study:
     """A function `trial(key, **params) -> {metric: array}`, with its options.
 
     Integer, boolean and string parameters are static and floats are traced. Annotations on the
-    parameters, pydantic's constraints included, are checked before anything runs.
+    parameters, pydantic's constraints included, are checked before anything runs. A parameter that
+    names a method, rule, learner or space has its settings too, such as `method.noise`.
 
     Attributes:
         trial: The function.
@@ -81,6 +84,26 @@ class Study:
     def __call__(self, key: Any, **params: Any) -> Mapping[str, Any]:
         """Run one trial."""
         return self.trial(key, **params)
+
+    def run(self, key: Any, cell: Cell, values: Mapping[str, list]) -> Mapping[str, Any]:
+        """Run one trial of a cell. A setting such as `method.noise` goes with the name."""
+        params, named = {k: v for k, v in cell.items() if "." not in k}, {}
+        for owner in {name.partition(".")[0] for name in cell.keys() - params.keys()}:
+            if not isinstance(params.get(owner), str):
+                raise InputError(
+                    f"{owner} has settings, so it must be a name, not {params.get(owner)}"
+                )
+            own = {k.partition(".")[2]: k for k in cell if k.startswith(f"{owner}.")}
+            name = named[owner] = Configured(params[owner])
+            name.settings, name.rivals = {s: cell[k] for s, k in own.items()}, values[owner]
+            name.tried = {setting: values[k] for setting, k in own.items()}
+        metrics = self(key, **params | named)
+        for owner in (owner for owner, name in named.items() if not name.used):
+            raise InputError(
+                f"the settings of {owner} would have no effect: with {owner}={params[owner]} the "
+                "study does not pass that name to a function of jaxdr that looks it up"
+            )
+        return metrics
 
     def measured(self, metrics: Any, parameters: Iterable[str]) -> dict[str, Any]:
         """A trial's metrics as arrays that can be stored. What could not be is refused at once."""
@@ -161,8 +184,9 @@ class Study:
     def _checked(self, name: str, value: Value, among_floats: bool) -> Value:
         if name in RESERVED:
             raise InputError(f"a parameter cannot be called {name!r}: the results use that name")
-        if name not in self.parameters and not inspect.getfullargspec(self.trial).varkw:
-            raise unknown("parameter", name, self.parameters)
+        owner = name.partition(".")[0]
+        if owner not in self.parameters and not inspect.getfullargspec(self.trial).varkw:
+            raise unknown("parameter", owner, self.parameters)
         if name in self._adapters:
             try:
                 return self._adapters[name].validate_python(value, strict=True)
@@ -193,7 +217,19 @@ class Study:
 
 
 def study(**options: Any) -> Callable[[Callable[..., Mapping[str, Any]]], Study]:
-    """Decorate a trial function with the options of `Study`. A plain function needs none."""
+    """Decorate a trial function with the options of `Study`. A plain function needs none.
+
+    Args:
+        **options: Fields of `Study`, such as `methods`, `static`, `axes` or `traceable`.
+
+    Returns:
+        A decorator that makes a `Study`.
+
+    Example:
+        >>> @study(methods=["rule"])
+        ... def trial(key, rule="hebb"):
+        ...     return {"score": jax.random.uniform(key)}
+    """
     return lambda trial: Study(trial, **options)
 
 

@@ -8,7 +8,6 @@ from . import restricted as restricted
 from . import sparse as sparse
 from .interface import Memory as Memory
 from .interface import Recall as Recall
-from .interface import Trajectory as Trajectory
 from .names import MODELS as MODELS
 from .names import store as store
 from .states import flip as flip

@@ -1,7 +1,7 @@
 """What a memory recalled, and how well."""
 
 import enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,16 +10,18 @@ from jax import lax
 from jax.scipy.special import entr
 from jaxtyping import Array, Float, Int, Int8, PRNGKeyArray
 
-from jaxdr.core import batches, checks, printing
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr._batching import batched, each
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, printing
 from jaxdr.memory import hopfield, states
 from jaxdr.memory.hopfield.network import check_network, overlap_of
 from jaxdr.memory.hopfield.settling import resolve_update
+from jaxdr.memory.hopfield.updates import Update
 from jaxdr.memory.interface import Memory
 
+__all__ = ["Attractors", "Basins", "Kind", "Labels", "attractors", "basins", "information", "label"]
+
+
 LARGEST_MIXTURE = 7
-_STATES_AT_ONCE = 64
 
 
 class Kind(enum.IntEnum):
@@ -79,7 +81,9 @@ class Attractors(NamedTuple):
     landscape: Float[np.ndarray, " states"]
 
 
-def label(stored: Any, state: Any, *, tolerance: Any = 0.0) -> Labels:
+def label(
+    stored: "ArrayLike | hopfield.Hopfield", state: ArrayLike, *, tolerance: Scalar = 0.0
+) -> Labels:
     """Say what each end state is.
 
     A mixture is the majority of 3, 5 or 7 patterns, each with either sign. The patterns tried are
@@ -91,13 +95,16 @@ def label(stored: Any, state: Any, *, tolerance: Any = 0.0) -> Labels:
         tolerance: The share of units that may be wrong. A state never counts as a pattern if it is
             more than a quarter of the way to another, as a blank is among sparse patterns.
 
+    Returns:
+        Each state's `kind`, its nearest `pattern`, and the `overlap` with it.
+
     Example:
         >>> found = label([[1, 1, -1, -1], [1, -1, 1, -1]], [-1, 1, -1, 1])
         >>> Kind(int(found.kind)).name, int(found.pattern)
         ('NEGATED', 1)
     """
     checks.within("tolerance", tolerance, 0, 0.5)
-    if isinstance(stored, hopfield.Network):
+    if isinstance(stored, hopfield.Hopfield):
         spins, binary = check_network(stored).spins, stored.binary
         if not len(spins):
             raise InputError("the network has no stored patterns; pass the patterns themselves")
@@ -105,19 +112,18 @@ def label(stored: Any, state: Any, *, tolerance: Any = 0.0) -> Labels:
         spins, binary = states.check_two_valued(stored, False), False
     state = states.check_cues(state, spins.shape[1], "states")
     state = states.check_alphabet("states", state, binary)
-    batch, (rows, _) = batches.numbered(state)
-    return batches.shaped(_label(spins, states.to_spins(rows, binary), tolerance), batch)
+    return _label(states.to_spins(state, binary), spins, tolerance)
 
 
 def basins(
     key: PRNGKeyArray,
     memory: Memory,
-    patterns: Any,
+    patterns: ArrayLike,
     *,
     cues: int = 16,
     levels: int = 26,
-    success: Any = 0.9,
-    tolerance: Any = 0.0,
+    success: Scalar = 0.9,
+    tolerance: Scalar = 0.0,
 ) -> Basins:
     """Measure the basin of each pattern in any memory, by flipping up to half of its units.
 
@@ -138,7 +144,7 @@ def basins(
     return _basins(checks.key(key), memory, patterns, success, tolerance, *sizes)
 
 
-def attractors(net: "hopfield.Network", *, update: Any = "fixed-order") -> Attractors:
+def attractors(net: "hopfield.Hopfield", *, update: Update | str = "fixed-order") -> Attractors:
     """Follow every state of a network of up to 20 units. It cannot run under `jit`.
 
     The fixed points are the same under every order of updates; the basins and cycles are not.
@@ -162,7 +168,7 @@ def attractors(net: "hopfield.Network", *, update: Any = "fixed-order") -> Attra
     return Attractors(*found, np.argsort(order)[basin], successor, np.asarray(landscape))
 
 
-def information(recalled: Any, wanted: Any) -> Float[Array, ""]:
+def information(recalled: ArrayLike, wanted: ArrayLike) -> Float[Array, ""]:
     """The bits that one recalled unit tells of the right one, over two arrays of the same shape.
 
     A unit is on if it is above 0. Perfect recall of random ±1 patterns gives 1.
@@ -180,8 +186,8 @@ def _information(recalled: Array, wanted: Array) -> Array:
     return (entr(joint.sum(0)).sum() + entr(joint.sum(1)).sum() - entr(joint).sum()) / np.log(2)
 
 
-@jax.jit
-def _label(patterns: Array, rows: Array, tolerance: Array) -> Labels:
+@batched
+def _label(rows: Array, patterns: Array, tolerance: Array) -> Labels:
     patterns, units = patterns.astype(jnp.int8), patterns.shape[1]
     gram = jnp.inner(patterns, patterns, preferred_element_type=jnp.int32).astype(jnp.float32)
     used = jnp.diagonal(gram) > 0
@@ -194,7 +200,7 @@ def _label(patterns: Array, rows: Array, tolerance: Array) -> Labels:
         chosen = lax.top_k(jnp.abs(scores), most)[1]
         signed = jnp.sign(scores[chosen]).astype(jnp.int8)[:, None] * patterns[chosen]
         majorities = [jnp.sign(signed[:count].sum(0)) for count in range(3, most + 1, 2)]
-        return jnp.array([(each != state).sum() <= allowed for each in majorities]).any()
+        return jnp.array([(x != state).sum() <= allowed for x in majorities]).any()
 
     def one(state: Array) -> Labels:
         sums = jnp.inner(state, patterns, preferred_element_type=jnp.int32)
@@ -204,7 +210,7 @@ def _label(patterns: Array, rows: Array, tolerance: Array) -> Labels:
         kind = jnp.select([near & (sums[best] > 0), near, mixture], [0, 1, 2], int(Kind.OTHER))
         return Labels(kind, best, overlap_of(sums[best], units))
 
-    return lax.map(one, rows, batch_size=_STATES_AT_ONCE)
+    return each(one, rows)
 
 
 @jax.jit(static_argnums=(5, 6))

@@ -8,11 +8,29 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxdr import train, vsa
-from jaxdr.core.errors import InputError, choose
-from jaxdr.core.linalg import dot
+from jaxdr._kernels import sweeps
+from jaxdr.core import ArrayLike, InputError, dot, pytree, static
+from jaxdr.core.variants import Variants
 from jaxdr.memory import states
-from jaxdr.memory.interface import Memory, SpinMemory, pytree, static
+from jaxdr.memory.interface import Memory, SpinMemory
 from jaxdr.memory.states import Patterns
+
+__all__ = [
+    "LINEAR_RULES",
+    "Bidirectional",
+    "Convolution",
+    "DeltaRule",
+    "IteratedLinear",
+    "Linear",
+    "Summed",
+    "bidirectional",
+    "convolution",
+    "correlation",
+    "linear",
+    "pseudo_inverse",
+    "summed",
+]
+
 
 Map = Float[Array, "outputs units"]
 LinearRule = Callable[[Patterns, Patterns], Map]
@@ -46,7 +64,7 @@ class DeltaRule:
     takes.
     """
 
-    epochs: int = static(default=1000)
+    epochs: int = static(default=1000, least=1)
 
     def __call__(self, inputs: Patterns, targets: Patterns) -> Map:
         blank = jnp.zeros((targets.shape[1], inputs.shape[1]), jnp.float32)
@@ -57,11 +75,11 @@ class DeltaRule:
         return train.fit(key, blank, _error, pairs, optimizer=optimizer, epochs=self.epochs).model
 
 
-LINEAR_RULES: dict[str, LinearRule] = {
+LINEAR_RULES = Variants[LinearRule]("rule", {
     "pseudo-inverse": pseudo_inverse,
     "correlation": correlation,
     "delta": DeltaRule(),
-}
+})  # fmt: skip
 
 
 @pytree
@@ -120,7 +138,7 @@ class _OneVector(Memory):
 class Summed(_OneVector):
     """One vector, the sum of the patterns. Made by `summed`."""
 
-    def familiarity(self, cues: Any) -> Float[Array, "..."]:
+    def familiarity(self, cues: ArrayLike) -> Float[Array, "..."]:
         """About 1 for a stored pattern and 0 for a new one, give or take √(patterns / units)."""
         cues = jnp.asarray(self.check(cues), jnp.float32)
         return dot(_reciprocal(cues), self.total)
@@ -145,7 +163,7 @@ class Bidirectional(SpinMemory, _OneMatrix):
         """The same memory, cued from the other side."""
         return Bidirectional(self.weights.mT)
 
-    def energy(self, inputs: Any, targets: Any) -> Float[Array, "..."]:
+    def energy(self, inputs: ArrayLike, targets: ArrayLike) -> Float[Array, "..."]:
         """E = -yᵀ W x, which falls with each half step."""
         x, y = self.check(inputs), self.reversed().check(targets)
         return -(dot(x, self.weights.T) * y).sum(-1)
@@ -155,16 +173,16 @@ class Bidirectional(SpinMemory, _OneMatrix):
 
     def step(self, state: tuple[Array, Array], seed: Array) -> tuple[Array, Array]:
         x, y = state
-        y = states.threshold(dot(self.weights, x), y)
-        return states.threshold(dot(y, self.weights), x), y
+        y = sweeps.threshold(dot(self.weights, x), y)
+        return sweeps.threshold(dot(y, self.weights), x), y
 
     def output(self, state: tuple[Array, Array]) -> Array:
         return state[1]
 
 
 def linear(
-    inputs: Any,
-    targets: Any = None,
+    inputs: ArrayLike,
+    targets: ArrayLike | None = None,
     rule: LinearRule | str = pseudo_inverse,
     *,
     iterated: bool = False,
@@ -180,21 +198,21 @@ def linear(
 
     Example:
         >>> memory = linear([[1, 0], [1, 1]], [[2.0], [5.0]])
-        >>> memory.recall(jax.random.key(0), [1, 1]).state.round(3).tolist()
+        >>> memory.recall(key, [1, 1]).state.round(3).tolist()
         [5.0]
     """
     own = targets is None
     inputs, targets = _floats(*states.check_pairs(inputs, targets))
     if iterated and inputs.shape != targets.shape:
         raise InputError(f"iterated needs targets of shape {inputs.shape}, not {targets.shape}")
-    rule = rule if callable(rule) else choose("rule", rule, LINEAR_RULES)
+    rule = LINEAR_RULES.resolve(rule)
     weights = rule(inputs, targets)
     if own and rule is not correlation and 2 * len(inputs) > len(weights):
         states.warn_if_overfull(states.load_of(weights, inputs), *inputs.shape)
     return (IteratedLinear if iterated else Linear)(weights)
 
 
-def summed(patterns: Any) -> Summed:
+def summed(patterns: ArrayLike) -> Summed:
     """Add the patterns up. The sum tells old from new, but recalls only their prototype.
 
     References:
@@ -203,7 +221,7 @@ def summed(patterns: Any) -> Summed:
     return Summed(jnp.sum(states.check_patterns(patterns), 0, dtype=jnp.float32))
 
 
-def convolution(inputs: Any, targets: Any = None) -> Convolution:
+def convolution(inputs: ArrayLike, targets: ArrayLike | None = None) -> Convolution:
     """A holographic memory of noise-like vectors. It recalls a noisy copy of the target.
 
     References:
@@ -216,7 +234,7 @@ def convolution(inputs: Any, targets: Any = None) -> Convolution:
     return Convolution(space.bundle(space.bind(inputs, targets)))
 
 
-def bidirectional(inputs: Any, targets: Any = None) -> Bidirectional:
+def bidirectional(inputs: ArrayLike, targets: ArrayLike | None = None) -> Bidirectional:
     """Store pairs of ±1 patterns as W = Σ y xᵀ, for recall in either direction.
 
     References:

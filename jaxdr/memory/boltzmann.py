@@ -17,14 +17,44 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from jaxdr import train
-from jaxdr.core import checks, driver, noise
-from jaxdr.core.linalg import dot
-from jaxdr.core.status import Status
+from jaxdr.core import (
+    ArrayLike,
+    Scalar,
+    Status,
+    bounded,
+    checks,
+    dot,
+    driver,
+    noise,
+    pytree,
+    static,
+)
+from jaxdr.core.driver import Trajectory
+from jaxdr.core.pytrees import traceable
+from jaxdr.core.variants import Variants
 from jaxdr.memory import hopfield, restricted, states
 from jaxdr.memory.hopfield.network import check_square
 from jaxdr.memory.hopfield.weights import hollow
-from jaxdr.memory.interface import Memory, Recall, Trajectory, as_pytree, pytree, static
+from jaxdr.memory.interface import Memory, Recall
 from jaxdr.memory.states import Patterns
+
+__all__ = [
+    "PHASES",
+    "Annealed",
+    "Machine",
+    "Probed",
+    "codes",
+    "complete",
+    "encoder",
+    "exact",
+    "from_weights",
+    "learn",
+    "log_likelihood",
+    "log_probabilities",
+    "machine",
+    "sample",
+]
+
 
 _COOLING = np.array([*np.geomspace(4, 0.25, 40), 0], np.float32)
 
@@ -61,23 +91,27 @@ class Machine(Memory):
         total = self.visible + self.hidden
         return total * (total - 1) // 2
 
-    def network(self) -> "hopfield.Network":
+    def network(self) -> "hopfield.Hopfield":
         """The Hopfield network of all the units, which samples the machine at temperature 1."""
         return hopfield.from_weights(self.weights, -self.biases, binary=True)
 
-    def energy(self, state: Any) -> Float[Array, "..."]:
+    def energy(self, state: ArrayLike) -> Float[Array, "..."]:
         """The energy of states of all the units."""
         s = states.check_cues(state, self.visible + self.hidden, "states")
         s = states.check_alphabet("states", s, binary=True)
         return -(s * (dot(s, self.weights) / 2 + self.biases)).sum(-1)
 
-    def recall(self, key: PRNGKeyArray, cues: Any, *, max_steps: Any = None) -> Recall:
+    def recall(
+        self, key: PRNGKeyArray, cues: ArrayLike, *, max_steps: int | Array | None = None
+    ) -> Recall:
         """Let `complete` fill in the other units, then release the cue and settle without noise."""
         start = complete(key, self, cues)
         end = self.network().recall(key, _or_nan(start), max_steps=max_steps)
         return end._replace(state=end.state[..., : self.visible])
 
-    def trace(self, key: PRNGKeyArray, cues: Any, *, max_steps: int | None = None) -> Trajectory:
+    def trace(
+        self, key: PRNGKeyArray, cues: ArrayLike, *, max_steps: int | None = None
+    ) -> Trajectory:
         """Recall, and record the visible units from the release on."""
         start = complete(key, self, cues)
         path = self.network().trace(key, _or_nan(start), max_steps=max_steps)
@@ -89,7 +123,12 @@ AnyMachine = Machine | restricted.Machine
 
 
 def machine(
-    key: PRNGKeyArray, visible: int, hidden: int = 0, *, connections: Any = None, scale: Any = 0.01
+    key: PRNGKeyArray,
+    visible: int,
+    hidden: int = 0,
+    *,
+    connections: ArrayLike | None = None,
+    scale: Scalar = 0.01,
 ) -> Machine:
     """An untrained machine, with Gaussian weights of size `scale` where a symmetric mask allows."""
     total = checks.count("visible", visible) + checks.count("hidden", hidden, least=0)
@@ -102,7 +141,9 @@ def machine(
     return Machine(_symmetric(upper, mask), jnp.zeros(total, jnp.float32), mask, int(visible))
 
 
-def from_weights(weights: Any, biases: Any = 0.0, visible: int | None = None) -> Machine:
+def from_weights(
+    weights: ArrayLike, biases: ArrayLike = 0.0, visible: int | None = None
+) -> Machine:
     """A machine with the given weights, whose first `visible` units are visible; by default all."""
     net = hopfield.from_weights(check_square(weights, symmetric=True), binary=True)
     visible = net.units if visible is None else checks.count("visible", visible, 1, net.units)
@@ -124,7 +165,12 @@ def encoder(key: PRNGKeyArray, items: int = 4, hidden: int = 2) -> tuple[Machine
 
 
 def sample(
-    key: PRNGKeyArray, model: AnyMachine, count: int, *, sweeps: int = 100, temperature: Any = None
+    key: PRNGKeyArray,
+    model: AnyMachine,
+    count: int,
+    *,
+    sweeps: int = 100,
+    temperature: ArrayLike | None = None,
 ) -> Shaped[Array, "count all"]:
     """Gibbs sampling: the states of `count` chains after `sweeps`, with the visible units first.
 
@@ -139,7 +185,9 @@ def sample(
     return net.recall(run_key, starts, temperature=heat, max_steps=sweeps).state
 
 
-def complete(key: PRNGKeyArray, model: AnyMachine, cues: Any, *, temperature: Any = None) -> Recall:
+def complete(
+    key: PRNGKeyArray, model: AnyMachine, cues: ArrayLike, *, temperature: ArrayLike | None = None
+) -> Recall:
     """Clamp the visible units that a cue gives, and fill in the hidden ones and any at 0.5.
 
     By default a general machine anneals from a temperature of 4, and a restricted one recalls.
@@ -165,7 +213,7 @@ def log_probabilities(model: AnyMachine) -> Float[Array, "visible_states hidden_
     return jax.nn.log_softmax(-energies).reshape(2**model.visible, 2**model.hidden)
 
 
-def log_likelihood(model: AnyMachine, patterns: Any) -> Float[Array, " patterns"]:
+def log_likelihood(model: AnyMachine, patterns: ArrayLike) -> Float[Array, " patterns"]:
     """The log probability of each visible pattern: exact, for up to 20 units in all.
 
     A restricted machine may have any size. With more than 20 units in each layer this is an
@@ -180,7 +228,7 @@ def log_likelihood(model: AnyMachine, patterns: Any) -> Float[Array, " patterns"
     return states.or_nan(found, ~jnp.isnan(patterns[0, 0]))
 
 
-def codes(model: AnyMachine, patterns: Any) -> Int[Array, " patterns"]:
+def codes(model: AnyMachine, patterns: ArrayLike) -> Int[Array, " patterns"]:
     """The likeliest hidden state for each pattern, as a binary number of up to 20 bits."""
     model = _general(model)
     split, hidden = model.visible, states.every_state(model.hidden)
@@ -190,15 +238,15 @@ def codes(model: AnyMachine, patterns: Any) -> Int[Array, " patterns"]:
 
 
 def exact(key: PRNGKeyArray, model: Machine, patterns: Patterns) -> Array:
-    """Both phases by enumeration: the negative log likelihood itself."""
+    """Exact negative log-likelihood, by enumeration."""
     return -log_likelihood(model, patterns).mean()
 
 
 @pytree
 class Annealed:
-    """Both phases by sampling: with a pattern clamped, and running free.
+    """The gradient of the likelihood by simulated annealing: with a pattern clamped, and free.
 
-    The value is the mean energy when clamped less the mean energy when free. Its slope along a
+    The value is the mean energy when clamped less the mean energy when free. Its gradient along a
     weight is minus the difference in how often the two units are on together. The defaults are
     those of Ackley, Hinton and Sejnowski, with their temperature of 10 taken as 1.
 
@@ -206,30 +254,23 @@ class Annealed:
         schedule: The temperature of each sweep from a random start; the last one holds.
         sweeps: Further sweeps, each of which is counted.
         chains: Runs for each pattern, in each phase.
-        noise: The chances that clamping turns a 1 off and a 0 on, which keeps the weights small.
-            The paper's are (0.15, 0.05).
+        noise: The probabilities that clamping turns a 1 off and a 0 on, which keeps the weights
+            small. The paper's are (0.15, 0.05).
         inputs: So many of the first units stay clamped in the free phase too. The machine then
             learns the other visible units given these.
     """
 
-    schedule: Any = (2.0, 2.0, 1.5, 1.5, 1.2, 1.2, 1.0, 1.0, 1.0, 1.0)
-    sweeps: int = static(default=10)
-    chains: int = static(default=2)
-    noise: Any = (0.0, 0.0)
-    inputs: int = static(default=0)
-
-    def check(self) -> None:
-        """Refuse settings that make no sense."""
-        checks.within("schedule", jnp.asarray(self.schedule), 0, 1e30)
-        checks.within("noise", checks.vectors("noise", jnp.asarray(self.noise), 2), 0, 1)
-        checks.count("sweeps", self.sweeps)
-        checks.count("chains", self.chains)
-        checks.count("inputs", self.inputs, least=0)
+    schedule: ArrayLike = bounded((2.0, 2.0, 1.5, 1.5, 1.2, 1.2, 1.0, 1.0, 1.0, 1.0), 0, 1e30)
+    sweeps: int = static(default=10, least=1)
+    chains: int = static(default=2, least=1)
+    noise: ArrayLike = bounded((0.0, 0.0), 0, 1)
+    inputs: int = static(default=0, least=0)
 
     def __call__(self, key: PRNGKeyArray, model: Machine, patterns: Patterns) -> Array:
         start_key, noise_key, run_key = jax.random.split(key, 3)
         shown = jnp.tile(jnp.asarray(patterns) > 0, (self.chains, 1))
-        shown ^= jax.random.bernoulli(noise_key, jnp.where(shown, self.noise[0], self.noise[1]))
+        off, on = checks.vectors("noise", self.noise, 2)
+        shown ^= jax.random.bernoulli(noise_key, jnp.where(shown, off, on))
         starts = jax.random.bernoulli(start_key, shape=(2, len(shown), len(model.biases)))
         inputs = checks.count("inputs", self.inputs, 0, model.visible - 1)
         held = np.arange(len(model.biases)) < np.reshape([model.visible, inputs], (2, 1, 1))
@@ -246,7 +287,7 @@ class Annealed:
             starts,
             update=hopfield.fixed_order,
             temperature=jnp.asarray(self.schedule),
-            max_steps=len(self.schedule) + self.sweeps,
+            max_steps=len(jnp.asarray(self.schedule)) + self.sweeps,
             clamped=held,
         ).states
 
@@ -283,14 +324,17 @@ class Probed(Annealed):
         return jnp.moveaxis(path[0], -1, 0).reshape(*starts.shape[:2], -1, total)
 
 
+PHASES = Variants[Callable]("phases", {"annealed": Annealed(), "probed": Probed(), "exact": exact})
+
+
 def learn(
     key: PRNGKeyArray,
     model: AnyMachine,
-    patterns: Any,
+    patterns: ArrayLike,
     *,
-    phases: Callable[[PRNGKeyArray, Machine, Patterns], Array] | None = None,
+    phases: Callable[[PRNGKeyArray, Machine, Patterns], Array] | str | None = None,
     epochs: int = 1000,
-    optimizer: Any = None,
+    optimizer: "train.Optimizer | None" = None,
     batch_size: int | None = None,
     observe: Callable[[Machine, Patterns], dict[str, Array]] | None = None,
 ) -> "train.Fit":
@@ -300,7 +344,7 @@ def learn(
         key: Draws the samples.
         model: The machine to start from.
         patterns: Rows of 0 and 1 for the visible units.
-        phases: `Annealed()`, the default, `Probed()` or `exact`.
+        phases: `Annealed()`, the default, `Probed()` or `exact`, or such a name in lower case.
         epochs: Passes over the patterns.
         optimizer: By default Adam, with a rate that falls from 0.1, or 6 / units if less.
         batch_size: Patterns in an update; by default all.
@@ -313,8 +357,8 @@ def learn(
     if optimizer is None:
         rate = min(0.1, 6 / len(model.biases))
         optimizer = falling_rate(rate, epochs, len(patterns), batch_size)
-    watcher = None if observe is None else as_pytree("observe", observe)
-    loss = Partial(_loss, model, as_pytree("phases", phases or Annealed()), watcher)
+    watcher = None if observe is None else traceable("observe", observe)
+    loss = Partial(_loss, model, traceable("phases", PHASES.resolve(phases)), watcher)
     done = train.fit(
         key, (jnp.triu(model.weights), model.biases), loss, patterns,
         optimizer=optimizer, epochs=epochs, batch_size=batch_size,

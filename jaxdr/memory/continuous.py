@@ -12,13 +12,11 @@ import jax.numpy as jnp
 from jax.scipy.special import xlogy
 from jaxtyping import Array, Float
 
-from jaxdr.core import checks, noise
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, noise, pytree, static
 from jaxdr.memory import states
-from jaxdr.memory.hopfield.network import Network, check_square
+from jaxdr.memory.hopfield.network import Hopfield, check_square
 from jaxdr.memory.hopfield.rules import basis
-from jaxdr.memory.interface import Memory, pytree, static
+from jaxdr.memory.interface import Memory
 
 # A cue of ±1 would be an endless potential.
 _STRONGEST_CUE = 0.999
@@ -65,7 +63,7 @@ class Graded(_Coupled):
     def output(self, state: Array) -> Array:
         return jnp.tanh(self.gain * state)
 
-    def energy(self, state: Any) -> Float[Array, "..."]:
+    def energy(self, state: ArrayLike) -> Float[Array, "..."]:
         """E = -½ vᵀ W v - bᵀ v + Σ ∫ artanh(v) dv / gain, which falls if W is symmetric."""
         v, quadratic = self._quadratic(state)
         return quadratic + (xlogy(1 + v, 1 + v) + xlogy(1 - v, 1 - v)).sum(-1) / (2 * self.gain)
@@ -94,7 +92,7 @@ class Saturating(_Coupled):
     def step(self, state: Array, seed: Array) -> Array:
         return jnp.clip(self._inputs(state), -1, 1)
 
-    def energy(self, state: Any) -> Float[Array, "..."]:
+    def energy(self, state: ArrayLike) -> Float[Array, "..."]:
         """E = -½ yᵀ (W - I) y - bᵀ y, which falls if W is symmetric with no eigenvalue below -1."""
         y, quadratic = self._quadratic(state)
         return quadratic + (y * y).sum(-1) / 2
@@ -124,7 +122,13 @@ class Interactive(_Coupled):
         return state[0]
 
 
-def graded(weights: Any, *, bias: Any = 0.0, gain: Any = 10.0, dt: Any = None) -> Graded:
+def graded(
+    weights: ArrayLike | Hopfield,
+    *,
+    bias: ArrayLike = 0.0,
+    gain: Scalar = 10.0,
+    dt: Scalar | None = None,
+) -> Graded:
     """Hopfield's network of sigmoid units. A cue is their first output, from -1 to 1.
 
     Args:
@@ -146,7 +150,9 @@ def graded(weights: Any, *, bias: Any = 0.0, gain: Any = 10.0, dt: Any = None) -
     return Graded(w, b, jnp.float32(gain), jnp.float32(dt))
 
 
-def pulsed(weights: Any, *, bias: Any = 0.0, gain: Any = 10.0, dt: Any = 0.1) -> Pulsed:
+def pulsed(
+    weights: ArrayLike | Hopfield, *, bias: ArrayLike = 0.0, gain: Scalar = 10.0, dt: Scalar = 0.1
+) -> Pulsed:
     """The network of `graded`, whose units signal by random pulses and average what they receive.
 
     It never comes to rest, so a recall ends with LIMIT.
@@ -155,7 +161,9 @@ def pulsed(weights: Any, *, bias: Any = 0.0, gain: Any = 10.0, dt: Any = 0.1) ->
     return Pulsed(net.weights, net.bias, net.gain, net.dt)
 
 
-def brain_state(weights: Any, *, feedback: Any = 0.3, decay: Any = 1.0) -> Saturating:
+def brain_state(
+    weights: ArrayLike | Hopfield, *, feedback: Scalar = 0.3, decay: Scalar = 1.0
+) -> Saturating:
     """Brain-state-in-a-box: x ← clip(decay x + feedback W x), until a corner holds it.
 
     References:
@@ -169,7 +177,7 @@ def brain_state(weights: Any, *, feedback: Any = 0.3, decay: Any = 1.0) -> Satur
 
 
 def newhop(
-    patterns: Any, *, step: float = 0.15, tau: float = 10.0, tolerance: float = 1e-5
+    patterns: ArrayLike, *, step: float = 0.15, tau: float = 10.0, tolerance: float = 1e-5
 ) -> Saturating:
     """The design of Li, Michel and Porod, which MATLAB's `newhop` uses.
 
@@ -179,7 +187,7 @@ def newhop(
 
     Example:
         >>> net = newhop(2 * jnp.eye(4) - 1)
-        >>> net.recall(jax.random.key(0), [1, 0, 0, 0]).state.tolist()
+        >>> net.recall(key, [1, 0, 0, 0]).state.tolist()
         [1.0, -1.0, -1.0, -1.0]
 
     References:
@@ -196,13 +204,13 @@ def newhop(
 
 
 def interactive(
-    weights: Any,
+    weights: ArrayLike | Hopfield,
     *,
-    floor: Any = -0.2,
-    rest: Any = -0.1,
-    decay: Any = 0.1,
-    rate: Any = 0.1,
-    cue_strength: Any = 0.4,
+    floor: Scalar = -0.2,
+    rest: Scalar = -0.1,
+    decay: Scalar = 0.1,
+    rate: Scalar = 0.1,
+    cue_strength: Scalar = 0.4,
     signed: bool = False,
 ) -> Interactive:
     """Interactive activation. Units start at rest, and the cue is an input that stays on.
@@ -223,14 +231,14 @@ def interactive(
     return Interactive(w, b, *map(jnp.float32, (floor, rest, decay, rate, cue_strength)), signed)  # type: ignore[misc, call-arg]
 
 
-def interactive_memory(weights: Any) -> Interactive:
+def interactive_memory(weights: ArrayLike | Hopfield) -> Interactive:
     """Interactive activation from -1 to 1, with a cue so weak that the weights can overrule it."""
     return interactive(weights, floor=-1, rest=0, rate=0.5, cue_strength=0.02, signed=True)
 
 
 def _couplings(weights: Any, bias: Any) -> tuple[Array, Array]:
     own: Any = 0.0
-    if isinstance(weights, Network):
+    if isinstance(weights, Hopfield):
         if weights.binary:
             raise InputError(
                 "these units lie from -1 to 1; store 2 * patterns - 1.0 in the network"

@@ -6,11 +6,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int8
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr._kernels import sweeps
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, pytree, static
 from jaxdr.memory import states
-from jaxdr.memory.interface import Memory, SpinMemory, pytree, static
+from jaxdr.memory.interface import Memory, SpinMemory
+
+__all__ = ["Polynomial", "Softmax", "polynomial", "softmax"]
+
 
 # Overlaps are scaled so that the largest is at least a half, whose power must stay a float32.
 MAX_DEGREE = 100
@@ -37,7 +39,7 @@ class Polynomial(SpinMemory, _Patterns):
     degree: int = static()
     rectified: bool = static()
 
-    def energy(self, state: Any) -> Float[Array, "..."]:
+    def energy(self, state: ArrayLike) -> Float[Array, "..."]:
         """E = -Σ F(m), over the overlaps m with the patterns, which lie from -1 to 1."""
         return -self._power(dot(self.check(state), self.patterns.T) / self.units).sum(-1)
 
@@ -52,7 +54,7 @@ class Polynomial(SpinMemory, _Patterns):
         # each of the others. Their mean acts along the pattern, and their difference on the unit.
         loss, gain = at - below, above - at
         fields = dot(loss + gain, self.patterns) + (loss - gain).sum() * state
-        return states.threshold(fields, state)
+        return sweeps.threshold(fields, state)
 
     def _power(self, x: Array) -> Array:
         return (jnp.maximum(x, 0) if self.rectified else x) ** self.degree
@@ -72,11 +74,11 @@ class Softmax(_Patterns):
 
     tolerance = 1e-6
 
-    def attention(self, cues: Any) -> Float[Array, "... patterns"]:
+    def attention(self, cues: ArrayLike) -> Float[Array, "... patterns"]:
         """The weight that each cue gives each pattern."""
         return self._attention(self.start(jnp.asarray(self.check(cues), jnp.float32)))
 
-    def energy(self, state: Any) -> Float[Array, "..."]:
+    def energy(self, state: ArrayLike) -> Float[Array, "..."]:
         """What each step lowers: ½ |s|² - log Σ exp(β score) / β, with the maximum for no β."""
         s = self.start(jnp.asarray(self.check(state), jnp.float32))
         scores, centred = self._scores(s)
@@ -115,7 +117,7 @@ class Softmax(_Patterns):
         return jax.nn.softmax(self._logits(scores))
 
 
-def polynomial(patterns: Any, degree: int = 64, *, rectified: bool = True) -> Polynomial:
+def polynomial(patterns: ArrayLike, degree: int = 64, *, rectified: bool = True) -> Polynomial:
     """Store ±1 patterns under the energy -Σ F(overlap), with F(m) = m^degree.
 
     Args:
@@ -123,6 +125,13 @@ def polynomial(patterns: Any, degree: int = 64, *, rectified: bool = True) -> Po
         degree: Degree 2, not rectified, is Hebb's rule. Each degree more multiplies the capacity by
             about the number of units. The default tells strongly correlated patterns apart.
         rectified: Whether F is 0 for a negative overlap, so that negated patterns are not stored.
+
+    Returns:
+        A memory, with `recall`, `trace` and `energy`.
+
+    Example:
+        >>> polynomial([[1, 1, 1, -1], [-1, 1, 1, 1]]).recall(key, [1, 0, 1, -1]).state.tolist()
+        [1, 1, 1, -1]
 
     References:
         Krotov and Hopfield (2016), Dense associative memory for pattern recognition.
@@ -132,8 +141,8 @@ def polynomial(patterns: Any, degree: int = 64, *, rectified: bool = True) -> Po
     return Polynomial(states.to_spins(jnp.asarray(patterns), False), degree, bool(rectified))
 
 
-def softmax(patterns: Any, beta: Any = None, *, euclidean: bool = True) -> Softmax:
-    """Store any real patterns, and recall their mean under the softmax of β times their scores.
+def softmax(patterns: ArrayLike, beta: Scalar | None = None, *, euclidean: bool = True) -> Softmax:
+    """The modern Hopfield network: a state becomes Σ softmax(β score) x, over the patterns x.
 
     Args:
         patterns: A row for each, used as given.
@@ -142,8 +151,11 @@ def softmax(patterns: Any, beta: Any = None, *, euclidean: bool = True) -> Softm
         euclidean: Score a pattern by -½ |x - s|². False scores by x·s, as in the paper and in
             attention, under which a long pattern can capture the cues of a shorter one.
 
+    Returns:
+        A memory, with `recall`, `trace` and `energy`.
+
     Example:
-        >>> softmax([[1.0, 1.0], [9.0, 9.0]]).recall(jax.random.key(0), [2, 1]).state.tolist()
+        >>> softmax([[1.0, 1.0], [9.0, 9.0]]).recall(key, [2, 1]).state.tolist()
         [1.0, 1.0]
 
     References:

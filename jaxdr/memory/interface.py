@@ -1,27 +1,18 @@
 """What every memory is: a pytree that turns cues into recalled states."""
 
 import abc
-import dataclasses
-from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree, Shaped
 
-from jaxdr.core import batches, checks, cycles, driver, launch, noise, printing, pytrees
-from jaxdr.core.errors import InputError
-from jaxdr.core.status import Status
+from jaxdr._batching import batched, lanes, numbered
+from jaxdr.core import ArrayLike, Status, checks, driver, noise, printing
+from jaxdr.core.driver import Trajectory
 from jaxdr.memory import states
 
-T = TypeVar("T")
-
-CPU_LANES = 32
-ACCELERATOR_LANES = 4096
 MAX_STEPS = 100
-
-# Fewer multiplications in a step than this are done before another core has woken.
-_WORK_FOR_A_CORE = 2**21
 
 
 @printing.readable()
@@ -37,36 +28,6 @@ class Recall(NamedTuple):
     state: Shaped[Array, "... units"]
     steps: Int[Array, "..."]
     status: Int[Array, "..."]
-
-
-@printing.readable()
-class Trajectory(NamedTuple):
-    """A recall, and its state after each step. The first is the start."""
-
-    result: Recall
-    states: Shaped[Array, "... steps units"]
-
-
-@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
-def pytree(cls: type[T]) -> type[T]:
-    """Make a class a frozen dataclass whose fields JAX traces."""
-    return pytrees.register(dataclasses.dataclass(frozen=True, eq=False)(cls))
-
-
-def static(**options: Any) -> Any:
-    """A dataclass field that is part of a pytree's structure, and so is never traced."""
-    return dataclasses.field(metadata={"static": True}, **options)
-
-
-def as_pytree(name: str, function: Any) -> Any:
-    """Accept a function, or a callable pytree of settings, in a form that `jit` can take."""
-    if isinstance(function, type):
-        raise InputError(f"{name} must be a value such as {function.__name__}(), not its class")
-    if not callable(function):
-        raise InputError(f"{name} must be a function, not {function!r}")
-    if dataclasses.is_dataclass(function) and hasattr(function, "check"):
-        function.check()
-    return jax.tree_util.Partial(function) if jax.tree_util.all_leaves([function]) else function
 
 
 class Memory(abc.ABC):
@@ -123,25 +84,33 @@ class Memory(abc.ABC):
         """Whether a cue says nothing. It ends as NON_FINITE, like one that holds NaN."""
         return False
 
-    def recall(self, key: PRNGKeyArray, cues: Any, *, max_steps: Any = None) -> Recall:
-        """Recall from a cue, or any batch of them, of shape (..., units)."""
-        batch, problems = batches.numbered(self.check(cues))
-        limit = step_limit(self.max_steps if max_steps is None else max_steps)
-        results = launch.over_cores(
-            _recall,
-            problems,
-            checks.key(key),
-            self,
-            limit,
-            least=cues_for_a_core(self.weight_count),
-        )
-        return batches.shaped(results, batch)
+    def recall(
+        self, key: PRNGKeyArray, cues: ArrayLike, *, max_steps: int | Array | None = None
+    ) -> Recall:
+        """Recall from a cue, or any batch of them, of shape (..., units).
 
-    def trace(self, key: PRNGKeyArray, cues: Any, *, max_steps: int | None = None) -> Any:
+        Args:
+            key: Draws any noise. Cue i uses `fold_in(key, i)`.
+            cues: Noisy or partial patterns.
+            max_steps: The most steps; by default the model's own limit.
+
+        Returns:
+            Each cue's last `state`, its `steps` and its `status`.
+
+        Example:
+            >>> memory.dense.softmax([[1.0, 0], [0, 1]]).recall(key, [0.2, 0.7]).state.tolist()
+            [0.0, 1.0]
+        """
+        limit = checks.steps(self.max_steps if max_steps is None else max_steps)
+        problems = numbered(self.check(cues))
+        return _recall(problems, checks.key(key), self, limit, work=work_of(self.weight_count))
+
+    def trace(
+        self, key: PRNGKeyArray, cues: ArrayLike, *, max_steps: int | None = None
+    ) -> Trajectory:
         """Recall, and record every step in a `Trajectory`."""
-        batch, problems = batches.numbered(self.check(cues))
         steps = checks.count("max_steps", self.max_steps if max_steps is None else max_steps)
-        return batches.shaped(_trace(problems, checks.key(key), self, steps=steps), batch)
+        return _trace(numbered(self.check(cues)), checks.key(key), self, steps=steps)
 
 
 class SpinMemory(Memory):
@@ -157,22 +126,9 @@ class SpinMemory(Memory):
         return ~cue.any()
 
 
-def step_limit(max_steps: Any) -> Any:
-    """Accept a number of steps, which may be traced."""
-    if isinstance(max_steps, jax.Array) and not checks.is_concrete(max_steps):
-        return max_steps
-    plain = max_steps.tolist() if isinstance(max_steps, jax.Array) else max_steps
-    return np.int32(checks.count("max_steps", plain))
-
-
-def lanes() -> int:
-    """The cues that advance together."""
-    return CPU_LANES if launch.on_cpu() else ACCELERATOR_LANES
-
-
-def cues_for_a_core(weights: int) -> int:
-    """The fewest cues that are worth a core of their own."""
-    return max(8, _WORK_FOR_A_CORE // max(weights, 1))
+def work_of(weights: int) -> int:
+    """The multiplications of a recall, but so few that at least 8 cues share each weight's load."""
+    return min(4 * weights, 2**20)
 
 
 def _dynamics(memory: Memory) -> driver.Dynamics:
@@ -187,7 +143,7 @@ def _dynamics(memory: Memory) -> driver.Dynamics:
     def step(lane: tuple, steps: Array) -> tuple:
         old, anchor, seed = lane
         new = memory.step(old, noise.fold(seed, steps))
-        anchor, status = cycles.watch(old, new, anchor, steps, memory.tolerance)
+        anchor, status = driver.watch(old, new, anchor, steps, memory.tolerance)
         finite = jnp.array([jnp.isfinite(x).all() for x in jax.tree.leaves(new)]).all()
         status = driver.status_of() if memory.noisy else status
         return (new, anchor, seed), jnp.where(finite, status, int(Status.NON_FINITE))
@@ -202,14 +158,14 @@ def _result(outcome: driver.Outcome) -> Recall:
     )
 
 
-@launch.compiled()
+@batched
 def _recall(problems: tuple, key: PRNGKeyArray, memory: Memory, max_steps: Array) -> Recall:
     cues, numbers = problems
     seeded = cues, noise.seeds(key, numbers)
-    return _result(driver.settle(_dynamics(memory), seeded, max_steps, lanes()))
+    return _result(driver.settle(_dynamics(memory), seeded, max_steps, lanes(32, 4096)))
 
 
-@launch.compiled("steps")
+@batched
 def _trace(problems: tuple, key: PRNGKeyArray, memory: Memory, *, steps: int) -> Trajectory:
     cues, numbers = problems
     model = _dynamics(memory)

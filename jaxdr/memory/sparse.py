@@ -4,16 +4,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int8, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.linalg import dot
+from jaxdr._batching import each
+from jaxdr._kernels import sweeps
+from jaxdr.core import ArrayLike, Scalar, checks, dot, pytree, static
 from jaxdr.memory import states
-from jaxdr.memory.interface import Memory, SpinMemory, pytree, static
+from jaxdr.memory.interface import Memory, SpinMemory
 from jaxdr.theory import associators as theory
-
-_LOCATIONS_AT_ONCE = 4096
 
 
 @pytree
@@ -71,23 +69,25 @@ class Distributed(SpinMemory):
     def weight_count(self) -> int:
         return self.counters.shape[-2] * self.counters.shape[-1]
 
-    def active(self, cues: Any) -> Bool[Array, "... locations"]:
+    def active(self, cues: ArrayLike) -> Bool[Array, "... locations"]:
         """The locations near each cue. Unknown bits leave their number about the same."""
         return _near(states.to_spins(self.check(cues), False), self.addresses, self.radius)
 
     def step(self, state: Array, seed: Array) -> Array:
-        return states.threshold(self._read(state), state) if self.iterated else state
+        return sweeps.threshold(self._read(state), state) if self.iterated else state
 
     def output(self, state: Array) -> Array:
         if self.iterated:
             return state
-        return states.threshold(self._read(state), jnp.zeros(self.counters.shape[1], jnp.int8))
+        return sweeps.threshold(self._read(state), jnp.zeros(self.counters.shape[1], jnp.int8))
 
     def _read(self, address: Array) -> Array:
         return dot(_near(address, self.addresses, self.radius), self.counters)
 
 
-def willshaw(inputs: Any, targets: Any = None, *, share: Any = None) -> Willshaw:
+def willshaw(
+    inputs: ArrayLike, targets: ArrayLike | None = None, *, share: Scalar | None = None
+) -> Willshaw:
     """Store pairs of sparse 0/1 patterns in weights of one bit, and recall in one pass.
 
     Args:
@@ -108,11 +108,11 @@ def willshaw(inputs: Any, targets: Any = None, *, share: Any = None) -> Willshaw
 
 def distributed(
     key: PRNGKeyArray,
-    inputs: Any,
-    targets: Any = None,
+    inputs: ArrayLike,
+    targets: ArrayLike | None = None,
     *,
     locations: int | None = None,
-    radius: Any = None,
+    radius: ArrayLike | None = None,
 ) -> Distributed:
     """Kanerva's sparse distributed memory of ±1 patterns, which should be close to random.
 
@@ -151,4 +151,4 @@ def _write(addresses: Array, inputs: Array, targets: Array, radius: Array) -> Ar
     def location(address: Array) -> Array:
         return dot(_near(address, inputs.astype(jnp.int8), radius), targets)
 
-    return lax.map(location, addresses, batch_size=_LOCATIONS_AT_ONCE)
+    return each(location, addresses, at_once=4096)

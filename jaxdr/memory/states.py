@@ -1,4 +1,4 @@
-"""Patterns and cues: what they may hold, and the one rule of a threshold unit.
+"""Patterns and cues: what they may hold.
 
 Two-valued models compute on spins: +1, -1, and 0 for a unit whose value is not known.
 
@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int8, PRNGKeyArray, Shaped
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError, InputWarning
+from jaxdr.core import InputError, Scalar, checks
+from jaxdr.core.errors import InputWarning
 
 MAX_ENUMERATED = 20
 # Above this rank for each unit, a projection mends next to nothing.
@@ -25,12 +25,6 @@ _TO_SIGNS = "2 * x - 1.0"
 
 Spins = Int8[Array, "... units"]
 Patterns = Shaped[Array, "patterns units"]
-
-
-def threshold(fields: Array, old: Array, tie: Any = 0) -> Array:
-    """Take the sign of the field. At a tie a unit stays as it is, and an unknown one turns on."""
-    on = jnp.where(old < 0, fields > tie, fields >= -tie)
-    return jnp.where(on, 1, -1).astype(old.dtype)
 
 
 def mirrored(square: Array) -> Array:
@@ -53,7 +47,22 @@ def from_spins(spins: Spins, binary: bool) -> Int8[Array, "... units"]:
 def random_patterns(
     key: PRNGKeyArray, count: int, units: int, *, active: int | None = None, binary: bool = False
 ) -> Int8[Array, "patterns units"]:
-    """Draw patterns of ±1, or of 0 and 1: coin flips, or exactly `active` units on in each."""
+    """Draw patterns of ±1, or of 0 and 1: coin flips, or exactly `active` units on in each.
+
+    Args:
+        key: Draws the patterns.
+        count: Their number.
+        units: Their length.
+        active: The units that are on in each.
+        binary: Whether they are 0 and 1.
+
+    Returns:
+        A row of int8 for each pattern.
+
+    Example:
+        >>> random_patterns(key, 2, 10, active=3, binary=True).sum(1).tolist()
+        [3, 3]
+    """
     shape = checks.count("count", count), checks.count("units", units)
     if active is None:
         on = jax.random.bernoulli(checks.key(key), shape=shape)
@@ -77,11 +86,20 @@ def state_number(state: Array) -> Array:
     return ((state > 0) << jnp.arange(state.shape[-1])[::-1]).sum(-1)
 
 
-def flip(key: PRNGKeyArray, patterns: Array, share: Any, *, binary: bool = False) -> Array:
+def flip(key: PRNGKeyArray, patterns: Array, share: Scalar, *, binary: bool = False) -> Array:
     """Flip the same share of the units of every pattern, at random places.
 
+    Args:
+        key: Draws the places.
+        patterns: Any batch of ±1.
+        share: From 0 to 1. `Space.flip` instead flips each element with a probability.
+        binary: Whether the patterns are 0 and 1.
+
+    Returns:
+        Cues of the same shape.
+
     Example:
-        >>> int((flip(jax.random.key(0), jnp.ones(10), 0.3) < 0).sum())
+        >>> int((flip(key, jnp.ones(10), 0.3) < 0).sum())
         3
     """
     checks.within("share", share, 0, 1)
@@ -150,12 +168,9 @@ def check_two_valued_pairs(inputs: Any, targets: Any, binary: bool) -> tuple[Any
 
 
 def per_unit(name: str, values: Any, units: int) -> Float[Array, " units"]:
-    """Accept one number, or one for each unit."""
-    values = _real(name, checks.array(name, values))
-    if values.shape not in ((), (units,)):
-        raise InputError(f"{name} must be one number or have shape ({units},), not {values.shape}")
-    checks.finite(name, values)
-    return jnp.full(units, values, jnp.float32)
+    """Accept one finite number, or one for each unit."""
+    checks.finite(name, values := checks.one_or_each(name, values, units))
+    return jnp.asarray(values, jnp.float32)
 
 
 def check_cues(cues: Any, units: int, name: str = "cues") -> Any:
@@ -210,9 +225,7 @@ def warn_if_overfull(load: Any, count: int, units: int) -> None:
 
 
 def _real(name: str, values: Any) -> Any:
-    if values.dtype.kind == "c":
-        raise InputError(f"{name} must be real, not {values.dtype}")
-    return checks.narrow(name, values)
+    return checks.narrow(name, checks.real(name, values))
 
 
 def _two_valued(name: str, values: Any, binary: bool) -> Any:

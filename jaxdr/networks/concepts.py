@@ -1,6 +1,6 @@
 """New concepts by small changes to many weights, with the harm to the old ones on record.
 
-A concept is a stable pattern of an `inference.Memory`. The delta rule lowers |Q (v - m)|² for the
+A concept is a stable pattern of an `inference.Items`. The delta rule lowers |Q (v - m)|² for the
 patterns v that it is shown. No unit is set aside, and no step is the one that creates the concept.
 """
 
@@ -16,16 +16,18 @@ from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Int, Int8, PRNGKeyArray
 
 from jaxdr import train
-from jaxdr.core import checks, launch
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr._batching import compiled
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, pytree, static
+from jaxdr.core.names import distinct
+from jaxdr.core.printing import Tabular, column
 from jaxdr.memory import states
-from jaxdr.memory.interface import pytree, static
 from jaxdr.networks import naming
 from jaxdr.networks.inference import landscapes
-from jaxdr.networks.inference.items import Memory, check_memory
+from jaxdr.networks.inference.items import Items, check_memory
 from jaxdr.networks.inference.landscapes import Landscape
-from jaxdr.networks.printing import Tabular, column
+
+__all__ = ["Growth", "add", "learn", "recruit", "split"]
+
 
 # With fewer hidden units than this for each item, recall ends in blends.
 _LEAST_HIDDEN_PER_ITEM = 5
@@ -46,7 +48,7 @@ class Growth(Tabular):
         parent: The concept that was split.
     """
 
-    memory: Memory
+    memory: Items
     margin: Float[Array, "steps concepts"]
     energy: Float[Array, "steps concepts"]
     reached: Int[Array, "steps new"]
@@ -82,11 +84,11 @@ class Growth(Tabular):
 
 def add(
     key: PRNGKeyArray,
-    memory: Memory,
+    memory: Items,
     items: Mapping[Any, Any],
     *,
     steps: int = 200,
-    rate: Any = 0.1,
+    rate: Scalar = 0.1,
     rehearse: bool = True,
 ) -> Growth:
     """Make new patterns stable, each with a hidden code of its own.
@@ -104,13 +106,13 @@ def add(
 
 def split(
     key: PRNGKeyArray,
-    memory: Memory,
+    memory: Items,
     parent: str,
     children: Mapping[Any, Any],
     *,
-    difference: Any = 0.25,
+    difference: Scalar = 0.25,
     steps: int = 200,
-    rate: Any = 0.1,
+    rate: Scalar = 0.1,
     rehearse: bool = True,
 ) -> Growth:
     """Differentiate one concept into several. At first each of them settles back on the parent.
@@ -135,7 +137,7 @@ def learn(
     patterns: Array,
     shown: Bool[Array, " patterns"],
     steps: int,
-    rate: Any,
+    rate: Scalar,
     observe: Callable[[Landscape], dict[str, Array]] | None = None,
 ) -> "train.Fit":
     """The delta rule on the patterns that are `shown`, with `observe` before each step."""
@@ -151,7 +153,7 @@ def learn(
     return done._replace(model=dataclasses.replace(landscape, penalties=done.model))
 
 
-def variant(key: PRNGKeyArray, code: Array, difference: Any) -> Int8[Array, " hidden"]:
+def variant(key: PRNGKeyArray, code: Array, difference: Scalar) -> Int8[Array, " hidden"]:
     """A code with a share of its active units moved to places where it has none."""
     on, draws = code > 0, jax.random.uniform(key, code.shape)
     rank = jnp.argsort(jnp.argsort(draws - on))
@@ -159,7 +161,7 @@ def variant(key: PRNGKeyArray, code: Array, difference: Any) -> Int8[Array, " hi
     return ((rank >= moved) & (rank < count + moved)).astype(jnp.int8)
 
 
-def recruit(examples: Any, vigilance: Any) -> Bool[Array, " examples"]:
+def recruit(examples: ArrayLike, vigilance: ArrayLike) -> Bool[Array, " examples"]:
     """The localist way: which rows of 0 and 1, taken in turn, are given a unit of their own.
 
     One is if it differs from every example that has a unit in more than `vigilance` features.
@@ -173,13 +175,13 @@ def recruit(examples: Any, vigilance: Any) -> Bool[Array, " examples"]:
 
 
 def _grow(
-    key: PRNGKeyArray, memory: Memory, items: Any, parent: str | None, difference: Any,
+    key: PRNGKeyArray, memory: Items, items: Any, parent: str | None, difference: Any,
     steps: int, rate: Any, rehearse: bool,
 ) -> Growth:  # fmt: skip
     checks.within("rate", rate, 0, 1)
     items = naming.table("the new concepts", items, check_memory(memory).features)
     new = naming.present("the new concepts", items)
-    names = naming.distinct("the old and new concepts", [*check_memory(memory).names, *new])
+    names = distinct("the old and new concepts", [*check_memory(memory).names, *new])
     _check_room(len(new), len(names) - (parent is not None), memory.landscape.hidden)
     said = list(items.values())
     features = tuple(dict.fromkeys([*memory.features, *(f for each in said for f in each)]))
@@ -193,7 +195,7 @@ def _grow(
         checks.key(key), memory.landscape, has, mentioned, source, difference, shown, kept, rate,
         steps=checks.count("steps", steps),
     )  # fmt: skip
-    grown = Memory(landscape, tuple(names[i] for i in kept), features)
+    grown = Items(landscape, tuple(names[i] for i in kept), features)
     return Growth(grown, **history, names=names, parent=parent)
 
 
@@ -207,7 +209,7 @@ def _check_room(new: int, items: int, hidden: int) -> None:
         )
 
 
-@launch.compiled("steps")
+@compiled
 def _learn_new(
     key: PRNGKeyArray, landscape: Landscape, has: Array, mentioned: Array, source: Any,
     difference: Array, shown: Array, kept: Array, rate: Array, *, steps: int,
@@ -243,7 +245,7 @@ def _violation(
     landscape: Landscape, observe: Any, key: PRNGKeyArray, penalties: Array, away: Array
 ) -> tuple[Array, dict[str, Array]]:
     now = dataclasses.replace(landscape, penalties=lax.stop_gradient(penalties))
-    # Through the symmetric part, the slope is symmetric too.
+    # Through the symmetric part, the gradient is symmetric too.
     errors = dot(away, (penalties + penalties.T) / 2)
     return jnp.square(errors).sum() / 2, {} if observe is None else observe(now)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxdr.core.errors import InputError, unknown
+from jaxdr.core import InputError
+from jaxdr.core.names import Rows, distinct
 
 _ANSWERS = dict.fromkeys(["1", "1.0", "true", "yes", "y"], True)
 _ANSWERS |= dict.fromkeys(["0", "0.0", "false", "no", "n"], False)
@@ -55,23 +56,9 @@ def present(what: str, items: Any) -> dict[str, list[str]]:
     return {name: [f for f, has in row.items() if has] for name, row in table(what, items).items()}
 
 
-def distinct(what: str, names: Iterable[Any]) -> tuple[str, ...]:
-    """Names as text, none of them twice."""
-    seen: dict[str, None] = {}
-    for name in map(str, names):
-        if name in seen:
-            raise InputError(f"{name!r} comes twice in {what}")
-        seen[name] = None
-    return tuple(seen)
-
-
 def places(what: str, names: Iterable[Any], valid: Sequence[str]) -> np.ndarray:
     """Where each name stands in `valid`."""
-    index = {name: place for place, name in enumerate(valid)}
-    try:
-        return np.array([index[str(name)] for name in names], np.int32)
-    except KeyError as error:
-        raise unknown(what, error.args[0], valid) from None
+    return np.fromiter(map(Rows(what, valid).__getitem__, map(str, names)), np.int32)
 
 
 def marks(what: str, rows: Sequence[Iterable[str]], valid: Sequence[str]) -> np.ndarray:

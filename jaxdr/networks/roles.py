@@ -13,16 +13,29 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, Int8, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, InputError, checks, dot, pytree, static
+from jaxdr.core.names import distinct
+from jaxdr.core.printing import Tabular, column
+from jaxdr.core.variants import Variants
 from jaxdr.memory import states
-from jaxdr.memory.interface import pytree, static
 from jaxdr.networks import naming
 from jaxdr.networks.inference import landscapes
 from jaxdr.networks.inference.landscapes import Found, Landscape, Search
 from jaxdr.networks.inference.recalling import THOROUGH
-from jaxdr.networks.printing import Tabular, column
+
+__all__ = [
+    "EMPTY",
+    "LAYOUTS",
+    "Roles",
+    "Structures",
+    "ask",
+    "follow",
+    "separate",
+    "shared",
+    "store",
+    "superposed",
+]
+
 
 SIZE = 128
 ACTIVE = 8
@@ -47,7 +60,9 @@ def shared(key: PRNGKeyArray, roles: int) -> Array:
     return jnp.tile(jnp.arange(SIZE), (roles, 1))
 
 
-LAYOUTS: dict[str, Layout] = {"separate": separate, "superposed": superposed, "shared": shared}
+LAYOUTS = Variants[Layout](
+    "layout", {"separate": separate, "superposed": superposed, "shared": shared}
+)
 
 
 @pytree
@@ -77,7 +92,7 @@ class Structures(Tabular):
 
 
 @pytree
-class Network(Tabular):
+class Roles(Tabular):
     """A memory of structures. Made by `store`.
 
     Attributes:
@@ -96,7 +111,7 @@ class Network(Tabular):
         """The visible pattern of a structure or a list of them, stored or not."""
         return _encode(self.identities, self.places, self.read(structures))
 
-    def decode(self, state: Any) -> Int[Array, "... roles"]:
+    def decode(self, state: ArrayLike) -> Int[Array, "... roles"]:
         """The name whose pattern is wholly present in each role, as in `Structures.fillers`."""
         state = checks.vectors("state", state, self.landscape.visible)
         return _decode(self.identities, self.places, state, np.full(len(self.roles), EMPTY))
@@ -125,9 +140,9 @@ def store(
     structures: Any,
     *,
     roles: Sequence[str] | None = None,
-    layout: Layout = separate,
+    layout: Layout | str = separate,
     hidden: int | None = None,
-) -> Network:
+) -> Roles:
     """Make each structure a stable pattern over role-specific units.
 
     Args:
@@ -138,26 +153,24 @@ def store(
         layout: `separate`, `superposed` or `shared`.
         hidden: Units that stand for whole structures, as in `inference.store`.
     """
-    if not callable(layout):
-        raise InputError(f"layout must be roles.separate, superposed or shared, not {layout!r}")
-    records = _records(structures, None if roles is None else naming.distinct("roles", roles))
+    layout = LAYOUTS.resolve(layout)
+    records = _records(structures, None if roles is None else distinct("roles", roles))
     played = tuple(dict.fromkeys(str(role) for record in records for role in record))
     named = (name for record in records for name in record.values() if not naming.is_missing(name))
     names = tuple(dict.fromkeys(map(str, named)))
     fillers = np.unique(_fillers(records, played, names), axis=0)
     code_key, *drawn = _draw(checks.key(key), len(names), len(played), layout)
     landscape = landscapes.store(code_key, _encode(*drawn, fillers), hidden)
-    return Network(landscape, drawn[0], drawn[1], played, names)
+    return Roles(landscape, drawn[0], drawn[1], played, names)
 
 
-def ask(key: PRNGKeyArray, net: Network, given: Any, *, search: Search = THOROUGH) -> Structures:
+def ask(key: PRNGKeyArray, net: Roles, given: Any, *, search: Search = THOROUGH) -> Structures:
     """Complete a structure from a dict of some of its constituents, or a list of such dicts.
 
     Where several structures fit, the key decides. Where none does, `found` is false.
 
     Example:
         >>> from jaxdr.data import knowledge
-        >>> key = jax.random.key(0)
         >>> ask(key, store(key, knowledge.FAMILY), {"child": "John"})["father"]
         'Henry II'
     """
@@ -170,7 +183,7 @@ def ask(key: PRNGKeyArray, net: Network, given: Any, *, search: Search = THOROUG
 
 def follow(
     key: PRNGKeyArray,
-    net: Network,
+    net: Roles,
     name: str,
     path: Sequence[tuple[str, str]],
     *,
@@ -201,12 +214,8 @@ def follow(
     return jax.tree.map(lambda *rows: jnp.stack(rows), *steps)
 
 
-def _check_network(net: Any) -> Network:
-    if not isinstance(net, Network):
-        raise InputError(f"net must come from roles.store, not {type(net).__name__}")
-    if net.places.ndim != 2:
-        raise InputError("net is a batch of networks; map over it with jax.vmap")
-    return net
+def _check_network(net: Any) -> Roles:
+    return checks.made("net", net, Roles, "roles.store", lambda x: x.landscape.mean)
 
 
 def _records(structures: Any, roles: Sequence[str] | None = None) -> list[Mapping]:

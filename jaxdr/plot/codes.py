@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from scipy.cluster import hierarchy
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError
 from jaxdr.networks import raam
 from jaxdr.plot.look import COLOURS, axes, text
 
@@ -17,7 +17,7 @@ _INCHES_FOR_A_LABEL = 0.15
 
 
 def dendrogram(
-    codes: Any,
+    codes: ArrayLike,
     labels: Sequence[str],
     groups: Sequence[str] | None = None,
     *,
@@ -47,7 +47,7 @@ def dendrogram(
 
 
 def unit_activity(
-    codes: Any,
+    codes: ArrayLike,
     labels: Sequence[str],
     separation: raam.Separation,
     groups: Sequence[str] | None = None,

@@ -10,11 +10,11 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Ellipse, Patch, Rectangle
 
 from jaxdr import coding
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError
 from jaxdr.plot.look import COLOURS, axes
 
 
-def fields(code: "coding.Code", points: Any, *, ax: Axes | None = None) -> Axes:
+def fields(code: "coding.Code", points: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw a point or several in the plane, the fields of their active units, and any ghosts.
 
     A graded zone is drawn if its activity is a half or more.

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.plot.look import COLOURS, axes
 
 

@@ -1,12 +1,11 @@
 """Arithmetic in a learned code, and what its single units stand for."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError
 from jaxdr.geometry import directions, latents
 from jaxdr.plot import memories
 from jaxdr.plot.look import axes, text
@@ -14,7 +13,7 @@ from jaxdr.plot.look import axes, text
 
 def arithmetic(
     model: latents.Autoencoder,
-    images: Any,
+    images: ArrayLike,
     analogies: directions.Analogies,
     columns: int = 12,
     *,
@@ -42,7 +41,9 @@ def arithmetic(
     return ax
 
 
-def units(codes: Any, factors: Any, names: Sequence[str], *, ax: Axes | None = None) -> Axes:
+def units(
+    codes: ArrayLike, factors: ArrayLike, names: Sequence[str], *, ax: Axes | None = None
+) -> Axes:
     """Show the share of each unit's variance that each factor explains."""
     shares, ax = directions.explained(codes, factors), axes(ax)
     if len(names) != shares.shape[1]:

@@ -9,9 +9,12 @@ from matplotlib import patheffects, ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.plot.look import COLOURS, axes, text
 from jaxdr.theory import hopfield as theory
+
+__all__ = ["descent", "landscape", "overlaps", "phases", "pictures"]
+
 
 MAX_LANDSCAPE_UNITS = 12
 _MOST_NAMED = 16

@@ -12,10 +12,12 @@ from matplotlib import colors
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, checks
 from jaxdr.geometry import hyperplanes, inputs, regions
 from jaxdr.plot.look import COLOURS, axes
+
+__all__ = ["draw", "features", "prototypes", "slider"]
+
 
 MAX_SLIDER_UNITS = 48
 
@@ -55,7 +57,7 @@ def draw(found: regions.Regions, *, ax: Axes | None = None) -> Axes:
 
 
 def features(
-    weights: Any, biases: Any = 0.0, *, box: Any = (-1, 1), ax: Axes | None = None
+    weights: ArrayLike, biases: ArrayLike = 0.0, *, box: ArrayLike = (-1, 1), ax: Axes | None = None
 ) -> Axes:
     """Draw the regions of threshold features, with an arrow to the side on which each is on."""
     found = regions.of_hyperplanes(weights, biases, box=box)
@@ -65,14 +67,21 @@ def features(
     return ax
 
 
-def prototypes(points: Any, *, box: Any = (-1, 1), ax: Axes | None = None) -> Axes:
+def prototypes(points: ArrayLike, *, box: ArrayLike = (-1, 1), ax: Axes | None = None) -> Axes:
     """Draw prototypes, and the region that is nearest to each."""
     ax = draw(regions.of_prototypes(points, box=box), ax=ax)
     ax.plot(*np.transpose(points), "o", color=_INK)
     return ax
 
 
-def slider(weights: Any, biases: Any, points: Any, *, box: Any = (-1, 1), start: int = 6) -> Page:
+def slider(
+    weights: ArrayLike,
+    biases: ArrayLike,
+    points: ArrayLike,
+    *,
+    box: ArrayLike = (-1, 1),
+    start: int = 6,
+) -> Page:
     """The first n threshold features beside the first n prototypes, with a slider for n.
 
     Pointing at a region shows its code. Only regions within the box are counted.

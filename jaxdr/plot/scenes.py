@@ -8,7 +8,8 @@ from matplotlib import patheffects, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import ArrayLike, InputError
+from jaxdr.core.names import choose
 from jaxdr.plot.look import COLOURS, axes, style, text
 
 _MOST_NAMES = 32
@@ -18,7 +19,11 @@ _UNITS = {"x": "x (pixels)", "y": "y (pixels)", "angle": "angle (degrees)"}
 
 
 def scene(
-    image: Any, objects: Any = None, names: Sequence[str] | None = None, *, ax: Axes | None = None
+    image: ArrayLike,
+    objects: Any = None,
+    names: Sequence[str] | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
     """Show an image, and mark the position of each object.
 
@@ -95,7 +100,7 @@ def convergence(
 
 
 def overview(
-    image: Any,
+    image: ArrayLike,
     path: Any,
     templates: Sequence[str] | None = None,
     colours: Sequence[str] | None = None,

@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr._kernels.phases import unit_modulus
+from jaxdr.core import InputError, checks
+from jaxdr.core.arrays import as_real
+from jaxdr.core.variants import Variants
+from jaxdr.resonator import optimizers, published
+from jaxdr.resonator.inhibition import SelfInhibition
 from jaxdr.resonator.method import Method
-from jaxdr.resonator.names import resolve
+from jaxdr.resonator.published import Classic, least_squares
 from jaxdr.vsa import chance
-from jaxdr.vsa.cosines import as_real
-from jaxdr.vsa.fhrr import unit_modulus
-from jaxdr.vsa.mapc import MAPC
-from jaxdr.vsa.space import Space
+from jaxdr.vsa.elementwise import MAPC
+from jaxdr.vsa.hrr import HRR
+from jaxdr.vsa.space import Space, check_space
 
 Codebooks = Array | Sequence[Array]
 
@@ -25,11 +28,74 @@ MAX_FACTORS = 32
 FEWEST_DEFAULT_STEPS = 1_000
 MOST_DEFAULT_STEPS = 200_000
 
+METHODS = Variants[Method]("method", {
+    "self-inhibition": SelfInhibition(),
+    "stochastic": published.Stochastic(),
+    "classic": Classic(),
+    "classic-least-squares": Classic(least_squares),
+    "classic-synchronous": Classic(synchronous=True),
+    "classic-least-squares-synchronous": Classic(least_squares, synchronous=True),
+    "attention": published.Attention(),
+    "block-codes": published.BlockCodes(),
+    "residue": published.Residue(),
+    "als": optimizers.AlternatingLeastSquares(),
+    "ista": optimizers.SoftThresholding(),
+    "fista": optimizers.SoftThresholding(fast=True),
+    "projected-gradient": optimizers.ProjectedGradient(),
+    "multiplicative-weights": optimizers.MultiplicativeWeights(),
+    "map-seeking": optimizers.MapSeeking(),
+}, Method)  # fmt: skip
+
+
+class Setup(NamedTuple):
+    """The checked arguments of a search. `level` is the cosine that chance does not reach."""
+
+    space: Space
+    books: Codebooks
+    method: Method
+    max_steps: Any
+    level: Any
+    phasors: Sequence[Array] = ()
+
+    @property
+    def work(self) -> int:
+        """The multiplications of a short search."""
+        return 16 * sum(items(self.books)) * self.space.dim
+
+    def ready(self) -> "Setup":
+        """With the codebooks also as int8 signs, or as complex numbers of modulus 1."""
+        books = [self.space.phasors(book) for book in self.books]
+        if any(map(jnp.iscomplexobj, books)):
+            return self._replace(phasors=[unit_modulus(b.astype(jnp.complex64)) for b in books])
+        return self._replace(phasors=[jnp.where(b < 0, -1, 1).astype(jnp.int8) for b in books])
+
+
+def prepare(
+    space: Space,
+    books: Any,
+    false_alarm: float,
+    method: Any = None,
+    max_steps: int | Array | None = None,
+) -> tuple[Setup, chance.Chance]:
+    """Accept the arguments of a search, and say what a guess has to beat to be found."""
+    books, method = codebooks(space, books), METHODS.resolve(method)
+    stacks = [books] if isinstance(books, jax.Array) else books
+    if isinstance(space, MAPC) and not method._checked:
+        for stack in filter(checks.is_concrete, stacks):
+            if stack.shape[-2] > 1 and (np.asarray(stack).min((-2, -1)) >= 0).any():
+                raise InputError(
+                    f"{type(method).__name__} sees only the signs of MAPC items, and a codebook "
+                    "has no negative element; leave out method: the default uses their values"
+                )
+    max_steps = checks.steps(default_max_steps(items(books)) if max_steps is None else max_steps)
+    random = [chance.looks_random(space, "codebooks", stack, searched) for stack in stacks]
+    bar = chance.of(space, math.prod(items(books)), false_alarm, random)
+    return Setup(space, books, method, max_steps, bar.level), bar
+
 
 def codebooks(space: Space, books: Any) -> Codebooks:
     """Accept one array of shape (factors, items, dim), or a sequence of (items, dim) arrays."""
-    if not isinstance(space, Space):
-        raise InputError(f"space must be a space such as vsa.MAP(1024), not {type(space).__name__}")
+    check_space(space)
     if isinstance(books, Sequence):
         each: Any = books
     else:
@@ -68,34 +134,12 @@ def default_max_steps(items: Sequence[int]) -> int:
     return min(max(math.prod(items) // sum(items), FEWEST_DEFAULT_STEPS), MOST_DEFAULT_STEPS)
 
 
-def limits(
-    space: Space, books: Codebooks, max_steps: int | Array | None, false_alarm: float
-) -> tuple[Any, chance.Chance]:
-    """The most sweeps, and what a guess has to beat to be found."""
-    if max_steps is None:
-        max_steps = default_max_steps(items(books))
-    elif not isinstance(max_steps, jax.Array):
-        max_steps = checks.count("max_steps", max_steps)
-    stacks = [books] if isinstance(books, jax.Array) else books
-    random = [chance.looks_random(space, "codebooks", stack, searched) for stack in stacks]
-    return max_steps, chance.of(space, math.prod(items(books)), false_alarm, random)
-
-
-def method(space: Space, books: Codebooks, given: Method | str | None) -> Method:
-    """Accept a method or its name, if it can tell the items apart."""
-    given = resolve(given)
-    if isinstance(space, MAPC) and not given.checked:
-        for book in [books] if isinstance(books, jax.Array) else books:
-            values = np.asarray(book) if checks.is_concrete(book) else np.zeros((0, 0))
-            if values.shape[-2] > 1 and (values.min((-2, -1)) >= 0).any():
-                raise InputError(
-                    f"{type(given).__name__} sees only the signs of MAPC items, and a codebook has "
-                    "no negative element; leave out method, since the default uses their values"
-                )
-    return given
-
-
 @jax.jit(static_argnums=0)
 def searched(space: Space, vectors: Array) -> Array:
     """The signs or phases that a network sees, as real vectors."""
     return as_real(unit_modulus(space.phasors(jax.lax.stop_gradient(vectors)))).astype(jnp.float32)
+
+
+def is_graded(space: Space) -> bool:
+    """Whether `space.phasors` drops the sizes of the elements."""
+    return isinstance(space, MAPC | HRR)

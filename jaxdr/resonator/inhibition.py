@@ -1,33 +1,20 @@
-"""The self-inhibiting resonator, jaxdr's default."""
+"""The self-inhibiting resonator, jaxdr's default. On signs a kernel does the same in integers."""
 
-import dataclasses
 import math
-from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jaxtyping import Array, Int
+from jaxtyping import Array
 
-from jaxdr.core import bits, checks, noise, pytrees
-from jaxdr.resonator.algebra import ROWS, UNIT, Algebra, best_in_columns, isqrt, real_items, take
-from jaxdr.resonator.method import Layer, Method, Size
-
-
-class _Memory(NamedTuple):
-    sweeps: Int[Array, ""]
-    indices: Int[Array, " groups"]  # the last sweep's winners
-    weights: Int[Array, " groups"]
-    fatigue: Int[Array, "rows groups"]  # from the sweeps before it
+from jaxdr._kernels import maxima, resonators
+from jaxdr.core import bounded, pytree, static
+from jaxdr.core.arrays import pad
+from jaxdr.resonator.method import Codebook, Method, Size, Weights, identity
 
 
-def _favourite(memory: _Memory) -> Array:
-    return jnp.where(memory.weights == memory.weights.max(), memory.indices, -1).max()
-
-
-@pytrees.register
-@dataclasses.dataclass(frozen=True)
+@pytree
 class SelfInhibition(Method):
     """A stochastic sparse resonator whose estimates are graded and whose active items tire.
 
@@ -45,67 +32,64 @@ class SelfInhibition(Method):
     The settings follow from `Size.room`. A search that lasts longer than a clean query would need
     is taken to have a noisy one, which leaves less room, so the settings shrink as it goes on.
 
-    Attributes:
+    Args:
         window: How far below the top drive an item is still active; by default 1.9 + 0.05 room,
             at most 5.
         inhibition: By default 0.4 room^0.3, from 0.55 to 1.6.
         noise: In standard deviations of a chance similarity.
         groups: The most items that are active at once; by default 16, 32 or 64, by room.
+
+    Example:
+        >>> method = SelfInhibition(noise=0.2)
     """
 
-    window: float | None = None
-    inhibition: float | None = None
-    noise: float = 0.1
-    groups: int | None = dataclasses.field(default=None, metadata={"static": True})
+    window: float | None = bounded(None, 0.01, 8)
+    inhibition: float | None = bounded(None, 0, 8)
+    noise: float = bounded(0.1, 0, 8)
+    groups: int | None = static(default=None, least=1, most=256)
+    saturation = staticmethod(identity)
+    _checked: ClassVar[bool] = True
+    _lanes: ClassVar[int] = 8
 
-    checked: ClassVar[bool] = True
-    lanes: ClassVar[int] = 8
-    ranges: ClassVar = {
-        "window": (0.01, 8),
-        "inhibition": (0, 8),
-        "noise": (0, 8),
-        "groups": (1, 256),
-    }
+    def start(self, key: Array, codebook: Codebook) -> Weights:
+        return jnp.full(len(codebook), len(codebook) ** -0.5, jnp.float32)
 
-    def layer(self, algebra: Algebra, vectors: Array, size: Size) -> Layer:
-        items = len(vectors)
-        usual = 16 if size.room <= 48 else 32 if size.room <= 128 else 64
-        groups = min(items, usual if self.groups is None else checks.count("groups", self.groups))
-        book = algebra.book(vectors, math.lcm(groups, ROWS) if groups < items else groups)
-        rows = jnp.arange(len(book[0]), dtype=jnp.int32).reshape(-1, groups)
-        # The length of the weights, such that their sum fits in int8.
-        length = int(120 / groups**0.5)
-        schedule = self._schedule(size, length)
-        jitter = jnp.round(self.noise * UNIT / noise.BINOMIAL_STD).astype(jnp.int32)
+    def state(self, key: Array, codebook: Codebook) -> tuple[Weights, Weights]:
+        return (jnp.zeros(len(codebook), jnp.float32),) * 2
 
-        def update(query: Any, others: Sequence[Array], last: _Memory, seed: Array) -> tuple:
-            window, echo, tiring = bits.fence(take(schedule, 32 - lax.clz(last.sweeps)))
-            scores = algebra.scores(book, query, others, length)
-            was = jnp.where(rows == last.indices, last.weights, 0)
-            fatigue = bits.fence((last.fatigue * 230 >> 8) + tiring * was)
-            drive = real_items(scores, items).reshape(rows.shape) - (echo * was + fatigue >> 4)
-            best, indices = best_in_columns(bits.fence(drive))
-            best += jitter * noise.binomial(seed, groups)
-            excess = jnp.maximum(best - best.max() + window, 0)
-            gain = (length << 16) // jnp.maximum(isqrt((excess * excess).sum(dtype=jnp.int32)), 1)
-            indices, weights = bits.fence(indices), bits.fence(excess * gain + (1 << 15) >> 16)
-            memory = _Memory(last.sweeps + 1, indices, weights, fatigue)
-            return algebra.blend(book, indices, weights), memory, scores
+    def activation(
+        self, key: Array, cosines: Weights, state: tuple, size: Size, sweep: Array
+    ) -> tuple:
+        window, inhibition = jnp.stack(self._schedule(size), 1, dtype="f")[32 - jax.lax.clz(sweep)]
+        w, fatigue = state
+        fatigue = 0.9 * fatigue + w
+        drive = cosines * size.dim**0.5 - inhibition * (3 * w + 1.1 * fatigue)
+        groups = self._groups(len(w), size)
+        table = pad(drive, groups, -jnp.inf).reshape(-1, groups)
+        top, winners = maxima.best(table, 0)
+        top += self.noise * jax.random.normal(key, top.shape, "f")
+        excess = jnp.maximum(top - (top.max() - window), 0)
+        w = jnp.where(jnp.arange(len(table))[:, None] == winners, excess, 0).ravel()[: len(w)]
+        w /= jnp.linalg.norm(excess)
+        return w, (w, fatigue)
 
-        estimate = algebra.graded(algebra.dense(vectors).sum(0) * (length / items**0.5))
-        rested = _Memory(jnp.int32(0), rows[0], jnp.zeros_like(rows[0]), jnp.zeros_like(rows))
-        return Layer(book, (estimate, rested), update, favourite=_favourite)
-
-    def _schedule(self, size: Size, length: int) -> Int[Array, "33 3"]:
-        """The window and the two gains of inhibition, in fixed point, for up to 2^i sweeps."""
-        # A query of similarity s takes about 1 / s² as long, and has the room of s² dim elements.
-        clean = 10 + 4 * math.exp(
-            math.log(size.search_space) - math.log(max(size.items) * size.dim)
+    def _groups(self, items: int, size: Size) -> int:
+        return min(
+            items, self.groups or (16 if size.room <= 48 else 32 if size.room <= 128 else 64)
         )
-        strength = np.minimum(clean / 2.0 ** (np.arange(33) - 1), 1).clip(50 / size.dim, 1)
+
+    def _schedule(self, size: Size) -> list[Array]:
+        """The window and the inhibition, for up to 2^i sweeps."""
+        # A query of similarity s takes about 1 / s² as long, and has the room of s² dim elements.
+        load = math.exp(math.log(size.search_space) - math.log(max(size.items) * size.dim))
+        strength = np.minimum((10 + 4 * load) / 2.0 ** (np.arange(33) - 1), 1).clip(
+            50 / size.dim, 1
+        )
         room = size.room * strength ** (1 / max(len(size.items) - 1, 1))
-        window = np.minimum(1.9 + 0.05 * room, 5) if self.window is None else self.window
-        usual = np.clip(0.4 * room**0.3, 0.55, 1.6)
-        gain = (usual if self.inhibition is None else self.inhibition) * (16 * UNIT / length)
-        columns = [jnp.broadcast_to(x, room.shape) for x in (window * UNIT, 3 * gain, 1.1 * gain)]
-        return jnp.round(jnp.stack(columns, 1)).astype(jnp.int32)
+        usual = np.minimum(1.9 + 0.05 * room, 5), np.clip(0.4 * room**0.3, 0.55, 1.6)
+        given = zip(usual, (self.window, self.inhibition), strict=True)
+        return [default if own is None else own + 0 * room for default, own in given]
+
+    def _on_signs(self, codebook: Array, size: Size) -> resonators.Layer:
+        groups = self._groups(len(codebook), size)
+        return resonators.self_inhibition(codebook, groups, self._schedule(size), self.noise)

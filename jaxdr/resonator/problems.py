@@ -7,12 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from jaxdr.core import checks, printing
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks, printing
 from jaxdr.resonator import arguments
 from jaxdr.resonator.arguments import Codebooks
-from jaxdr.vsa import drawn
-from jaxdr.vsa.space import Space, Vectors
+from jaxdr.vsa.space import Space, Vectors, mark_drawn
 
 
 @printing.readable()
@@ -25,7 +23,20 @@ class Problems(NamedTuple):
 
 
 def compose(space: Space, codebooks: Codebooks, indices: Int[Array, "... factors"]) -> Vectors:
-    """Bind one item from each codebook: the inverse of `factorize`."""
+    """Bind one item from each codebook: the inverse of `factorize`.
+
+    Args:
+        space: The space of the vectors.
+        codebooks: As for `factorize`.
+        indices: An item of each codebook, along the last axis.
+
+    Returns:
+        Shape (..., dim).
+
+    Example:
+        >>> compose(vsa.MAP(2), [[[1, 1], [1, -1]], [[-1, 1]]], [1, 0]).tolist()
+        [-1, -1]
+    """
     books, indices = arguments.codebooks(space, codebooks), checks.array("indices", indices)
     if indices.shape[-1:] != (len(books),) or indices.dtype.kind not in "iu":
         raise InputError(
@@ -49,13 +60,20 @@ def random_problems(
         queries: The number of queries.
         noise: The chance that an element of a query is flipped or negated, which leaves it a
             similarity of 1 - 2 noise.
+
+    Returns:
+        The `codebooks`, the `queries` and their true `indices`.
+
+    Example:
+        >>> random_problems(key, vsa.MAP(64), [5, 5, 5], 10).queries.shape
+        (10, 64)
     """
     checks.within("noise", noise, 0, 1)
     sizes = tuple(checks.count("items", size) for size in items)
     count = checks.count("queries", queries)
     problems = _random_problems(checks.key(key), space, sizes, count, noise)
     for book in jax.tree.leaves(problems.codebooks):
-        drawn.mark(space, book)
+        mark_drawn(space, book)
     return problems
 
 

@@ -13,46 +13,31 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxdr.core import checks, launch
-from jaxdr.core.linalg import dot
-from jaxdr.core.status import Status
-from jaxdr.resonator.algebra import take
-from jaxdr.resonator.arguments import Codebooks
+from jaxdr._batching import batched, each
+from jaxdr.core import Status, checks, dot
+from jaxdr.core.arrays import as_real, floats, gather, rescaled, unit
+from jaxdr.resonator.arguments import Codebooks, Setup, is_graded
 from jaxdr.resonator.verdict import Factorization, ascend, bind, fits, product
 from jaxdr.theory.chance import EXACT
-from jaxdr.vsa import alphabets, chance
-from jaxdr.vsa.cosines import as_real
+from jaxdr.vsa import chance, elementwise
 from jaxdr.vsa.hrr import HRR, spectrum
-from jaxdr.vsa.kinds import Kind, rescaled, unit
-from jaxdr.vsa.mapc import MAPC
+from jaxdr.vsa.kinds import Kind
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats
 
 # A bound on how often an item that is in no codebook passes, beside the right other factors.
 _UNKNOWN_ITEM = 1e-2
 
 
-def is_graded(space: Space) -> bool:
-    """Whether `space.phasors` drops the sizes of the elements."""
-    return isinstance(space, MAPC | HRR)
-
-
 def review(
-    space: Space,
-    books: Codebooks,
-    queries: Vectors,
-    result: Factorization,
-    bar: chance.Chance,
-    max_steps: Any = None,
+    setup: Setup, bar: chance.Chance, queries: Vectors, result: Factorization
 ) -> Factorization:
-    """Judge again the guesses that need it. Given `max_steps`, they may be improved first."""
-    if not len(queries) or (
-        bar.doubt is None and (not is_graded(space) or checks.holds(result.found))
-    ):
+    """Judge again the guesses that need it. Those of the default method may be improved first."""
+    sure = bar.doubt is None and (not is_graded(setup.space) or checks.holds(result.found))
+    if sure or not queries.size:
         return result
     bar = bar._replace(doubt=np.False_ if bar.doubt is None else bar.doubt)
-    problems = queries, result
-    return launch.over_cores(_review, problems, books, bar, max_steps, least=64, space=space)
+    limit = setup.max_steps if setup.method._checked else None
+    return _review((queries, result), setup.space, setup.books, bar, limit, work=setup.work / 16)
 
 
 def values(space: Space, x: Vectors) -> Array:
@@ -82,14 +67,9 @@ def likeness(factors: Array) -> Array:
     return jnp.where(differ, nearest, differ.any()).prod()
 
 
-@launch.compiled("space")
+@batched
 def _review(
-    problems: tuple[Vectors, Factorization],
-    given: Codebooks,
-    bar: chance.Chance,
-    max_steps: Any,
-    *,
-    space: Space,
+    problems: tuple, space: Space, given: Codebooks, bar: chance.Chance, max_steps: Any
 ) -> Factorization:
     (queries, result), improves = problems, is_graded(space) and max_steps is not None
     due = (bar.doubt | (is_graded(space) & ~result.found)) & (result.status != Status.NON_FINITE)
@@ -112,9 +92,9 @@ def _review(
         if improves:
             starts = jnp.stack([jnp.full_like(result.indices, -1), result.indices])
             guess = jax.lax.scan(improve, guess, starts)[0]
-        passed = chance.each(_judge(space, books, bar), targets, guess[0])
+        passed = each(_judge(space, books, bar), targets, guess[0])
         for stack in stacks:
-            passed &= ~alphabets.misread(space, stack)
+            passed &= ~elementwise.misread(space, stack)
         return jnp.where(due, passed, result.found), guess if improves else None
 
     usual: tuple[Array, Any] = result.found, (result.indices, result.steps) if improves else None
@@ -144,7 +124,7 @@ def _judge(space: Space, books: Sequence[Array], bar: chance.Chance) -> Callable
             # Where any item would fit, this one must lead the mean by more than their scatter.
             alone = (similarity >= EXACT) | (2 * scores.sum() <= (len(book) + 1) * scores.max())
             unbound, deviations = as_real(target * jnp.conj(others)), as_real(book - book.mean(0))
-            lead = (unbound * take(deviations, indices[f])).sum()
+            lead = (unbound * gather(deviations, indices[f])).sum()
             variance = (unbound**2 * (deviations**2).mean(0)).sum()
             leads = lead >= jnp.sqrt(2 * math.log(len(book) / _UNKNOWN_ITEM) * variance)
             passed &= (alone | leads) & (scores[indices[f]] >= EXACT * scores.max())

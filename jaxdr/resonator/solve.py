@@ -1,36 +1,22 @@
-"""Factorize queries: as fast as possible, or with the way recorded."""
+"""Factorize queries: all at once, with the trajectory, or a sweep at a time."""
 
-from typing import Any, NamedTuple
-
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxdr.core import batches, checks, driver, launch, noise, printing
-from jaxdr.core.status import Status
-from jaxdr.resonator import arguments, network
-from jaxdr.resonator.arguments import Codebooks
+from jaxdr import _batching
+from jaxdr._batching import batched, numbered
+from jaxdr.core import InputError, checks, driver, noise, pytree
+from jaxdr.core.driver import Trajectory
+from jaxdr.resonator import arguments
+from jaxdr.resonator.arguments import Codebooks, Setup
 from jaxdr.resonator.method import Method
-from jaxdr.resonator.review import is_graded, review
-from jaxdr.resonator.verdict import Books, Factorization, conclude, convert
-from jaxdr.vsa import alphabets
+from jaxdr.resonator.network import dynamics
+from jaxdr.resonator.review import review
+from jaxdr.resonator.verdict import Factorization, conclude
+from jaxdr.vsa import elementwise
+from jaxdr.vsa.chance import Chance
 from jaxdr.vsa.space import Space, Vectors
-
-ACCELERATOR_LANES = 1024
-_KEPT_STEPS = 16
-
-
-@printing.readable()
-class Trajectory(NamedTuple):
-    """A factorization and the way to it.
-
-    Attributes:
-        result: What `factorize` gives with the same key and `max_steps`.
-        similarities: For each factor, every item's cosine with the query once the other estimates
-            are unbound from it, in each sweep. After a query ends its last sweep repeats.
-    """
-
-    result: Factorization
-    similarities: tuple[Float[Array, "... steps items"], ...]
 
 
 def factorize(
@@ -47,45 +33,42 @@ def factorize(
 ) -> Factorization:
     """Find the items, one from each codebook, whose binding is each query.
 
-    A query may be noisy. A superposition of products gives one of them. A query that is zero or
-    holds NaN comes back as NON_FINITE and not found, and spoils no other.
+    In a sweep each factor in turn unbinds the other estimates from the query, and cleans up the
+    rest against its codebook X: estimate = g(X f(Xᵀ (query ⊘ others))). The method says what f and
+    g are. A query may be noisy, and a superposition of products gives one of them.
 
     Args:
         key: Seeds the search. Query i uses `fold_in(key, i)`.
         space: Any space whose binding is commutative.
-        codebooks: Shape (factors, items, dim), or a sequence of codebooks of different sizes.
-        queries: Shape (..., dim).
-        method: A `Method` or a name in `METHODS`; by default `SelfInhibition()`.
+        codebooks: Shape (factors, items, dim), or a sequence of codebooks or vocabularies.
+        queries: Shape (..., dim). One that is zero or holds NaN is NON_FINITE, and spoils no other.
+        method: A method such as `Custom(...)`, or a name in `METHODS`; by default self-inhibition.
         max_steps: The most sweeps for one query, the final check included; by default
             `default_max_steps`.
-        false_alarm: The largest chance that a query unrelated to the codebooks is found.
+        false_alarm: The largest probability that a query unrelated to the codebooks is found.
         lanes: Queries that advance together. For signs and bits it changes only the speed.
         first_query: The number of the first query, when a large batch is given in parts.
 
+    Returns:
+        Each query's `indices`, `similarity`, `found`, `steps` and `status`.
+
     Example:
-        >>> import jax
-        >>> from jaxdr import vsa
         >>> space = vsa.MAP(1024)
-        >>> books = space.random(jax.random.key(0), (3, 100))
+        >>> books = space.random(key, (3, 100))
         >>> query = space.bind(books[0, 5], books[1, 7], books[2, 9])
         >>> result = factorize(jax.random.key(1), space, books, query)
         >>> result.indices.tolist(), bool(result.found)
         ([5, 7, 9], True)
+
+    References:
+        Frady, Kent, Olshausen and Sommer (2020), Resonator networks, 1.
     """
-    books = arguments.codebooks(space, codebooks)
-    method = arguments.method(space, books, method)
-    max_steps, bar = arguments.limits(space, books, max_steps, false_alarm)
-    if lanes is None:
-        lanes = method.lanes if launch.on_cpu() else ACCELERATOR_LANES
-    lanes = checks.count("lanes", lanes)
-    first = checks.count("first_query", first_query, least=0)
-    batch, problems = batches.numbered(alphabets.check(space, "queries", queries), first)
-    results = launch.over_cores(
-        _factorize, problems, checks.key(key), books, method, max_steps, bar.level,
-        least=2, space=space, lanes=lanes,
-    )  # fmt: skip
-    results = review(space, books, problems[0], results, bar, max_steps if method.checked else None)
-    return batches.shaped(results, batch)
+    setup, bar = arguments.prepare(space, codebooks, false_alarm, method, max_steps)
+    lanes = _batching.lanes(setup.method._lanes) if lanes is None else checks.count("lanes", lanes)
+    queries = elementwise.check_vectors(space, "queries", queries)
+    problems = numbered(queries, checks.count("first_query", first_query, least=0))
+    result = _factorize(problems, checks.key(key), setup, lanes=lanes, work=setup.work)
+    return review(setup, bar, queries, result)
 
 
 def trace(
@@ -98,75 +81,136 @@ def trace(
     method: Method | str | None = None,
     false_alarm: float = 1e-6,
 ) -> Trajectory:
-    """Factorize, and record the similarities of every sweep. The arguments are `factorize`'s."""
-    books = arguments.codebooks(space, codebooks)
-    method = arguments.method(space, books, method)
-    steps, bar = arguments.limits(space, books, checks.count("max_steps", max_steps), false_alarm)
-    batch, problems = batches.numbered(alphabets.check(space, "queries", queries))
-    result, path = _trace(
-        problems, checks.key(key), books, method, bar.level, space=space, steps=steps
-    )
-    result = review(space, books, problems[0], result, bar, steps if method.checked else None)
-    return batches.shaped(Trajectory(result, path), batch)
+    """Factorize, and record the similarities of every sweep.
 
+    Args:
+        key: As for `factorize`, like the next three.
+        space: The space.
+        codebooks: The codebooks.
+        queries: Shape (..., dim).
+        max_steps: The number of sweeps that are recorded.
+        method: A method or its name.
+        false_alarm: The largest probability that an unrelated query is found.
 
-def build(
-    books: Books, method: Method, level: Array, max_steps: Any, record: bool = False
-) -> driver.Dynamics:
-    """The network for these codebooks. A problem is (query, seed).
+    Returns:
+        The `result`, and for each factor its `similarities`, of shape (..., max_steps, items).
 
-    It leaves a few of `max_steps` to the final check, if that will have work to do.
+    Example:
+        >>> space = vsa.MAP(512)
+        >>> books, queries, _ = resonator.random_problems(key, space, [10, 20], 1)
+        >>> trace(key, space, books, queries[0], max_steps=8).similarities[1].shape
+        (8, 20)
     """
-    patience = arguments.default_max_steps(arguments.items(books.given)) // 4
-    model = network.dynamics(method, books.phasors, level, patience, record)
-    phasors, last = books.space.phasors, max_steps - jnp.minimum(max_steps // 2, _KEPT_STEPS)
-
-    def step(state: network.State, sweep: Array) -> tuple[network.State, Array]:
-        state, status = model.step(state, sweep)
-        due = (sweep + 1 >= last) & (is_graded(books.space) | (state.watch.cosine >= level))
-        return state, jnp.where(due & (status == Status.RUNNING), jnp.int32(Status.LIMIT), status)
-
-    return model._replace(
-        init=lambda problem: model.init((phasors(problem[0]), problem[1])),
-        step=step if method.checked else model.step,
-    )
+    steps = checks.count("max_steps", max_steps)
+    setup, bar = arguments.prepare(space, codebooks, false_alarm, method, steps)
+    queries = elementwise.check_vectors(space, "queries", queries)
+    result, path = _trace(numbered(queries), checks.key(key), setup, steps=steps)
+    return Trajectory(review(setup, bar, queries, result), similarities=path)
 
 
-@launch.compiled("space", "lanes")
-def _factorize(
-    problems: tuple[Array, Array],
-    key: PRNGKeyArray,
-    books: Codebooks,
-    method: Method,
-    max_steps: Array,
-    level: Array,
-    *,
-    space: Space,
-    lanes: int,
-) -> Factorization:
-    queries, numbers = problems
-    converted = convert(space, books)
-    model = build(converted, method, level, max_steps)
-    outcome = driver.settle(model, (queries, noise.seeds(key, numbers)), max_steps, lanes)
-    return conclude(converted, method, queries, outcome, level, max_steps)
+@pytree
+class Sweep:
+    """A network's state after some sweeps on one query."""
+
+    key: PRNGKeyArray
+    query: Vectors
+    lane: driver.Outcome
+
+    @property
+    def steps(self) -> Array:
+        """The sweeps taken."""
+        return self.lane.steps
+
+    @property
+    def status(self) -> Array:
+        """RUNNING, or how the loop ended."""
+        return self.lane.status
+
+    @property
+    def similarities(self) -> tuple[Float[Array, " items"], ...]:
+        """For each factor, every item's cosine with the unbound query in the last sweep."""
+        return self.lane.value.similarities
 
 
-@launch.compiled("space", "steps")
-def _trace(
-    problems: tuple[Array, Array],
-    key: PRNGKeyArray,
-    books: Codebooks,
-    method: Method,
-    level: Array,
-    *,
-    space: Space,
-    steps: int,
-) -> Trajectory:
-    queries, numbers = problems
-    converted = convert(space, books)
-    model = build(converted, method, level, steps, record=True)
-    outcome, records = driver.trace(
-        model, (queries, noise.seeds(key, numbers)), steps, lambda state: state.similarities
-    )
-    result = conclude(converted, method, queries, outcome, level, steps)
-    return Trajectory(result, tuple(record[:, 1:] for record in records))
+@pytree
+class Network:
+    """The network that `factorize` runs, one sweep at a time.
+
+    Its methods are pure, and take one query; `vmap` them for more.
+
+    Args:
+        space: As for `factorize`, like the others.
+        codebooks: The codebooks.
+        method: A method or its name.
+        max_steps: The most sweeps.
+        false_alarm: The largest probability that an unrelated query is found.
+
+    Example:
+        >>> space = vsa.MAP(512)
+        >>> books = space.random(key, (2, 10))
+        >>> network = Network(space, books)
+        >>> state = network.init(jax.random.key(1), space.bind(books[0, 3], books[1, 4]))
+        >>> while state.status == Status.RUNNING:
+        ...     state = network.step(state)
+        >>> network.result(state).indices.tolist()
+        [3, 4]
+    """
+
+    _setup: Setup
+    _bar: Chance
+
+    def __init__(
+        self,
+        space: Space,
+        codebooks: Codebooks,
+        *,
+        method: Method | str | None = None,
+        max_steps: int | None = None,
+        false_alarm: float = 1e-6,
+    ) -> None:
+        setup, bar = arguments.prepare(space, codebooks, false_alarm, method, max_steps)
+        vars(self).update(_setup=setup, _bar=bar)
+
+    def init(self, key: PRNGKeyArray, query: Vectors) -> Sweep:
+        """The state before the first sweep."""
+        query = elementwise.check_vectors(self._setup.space, "query", query)
+        if query.ndim != 1:
+            raise InputError(f"query must be one vector, not of shape {query.shape}; use jax.vmap")
+        return self._init(checks.key(key), query)
+
+    @jax.jit
+    def step(self, state: Sweep) -> Sweep:
+        """Update every factor once. A state that has ended stays as it is."""
+        model = dynamics(state.key, self._setup.ready(), record=True)
+        return Sweep(
+            state.key, state.query, driver.advance(model, state.lane, self._setup.max_steps)
+        )
+
+    @jax.jit
+    def result(self, state: Sweep) -> Factorization:
+        """The best guess so far."""
+        setup = self._setup.ready()
+        lane = state.lane._replace(value=dynamics(state.key, setup).readout(state.lane.value))
+        query, lane = jax.tree.map(lambda x: x[None], (state.query, lane))
+        result = review(setup, self._bar, query, conclude(setup, query, lane))
+        return jax.tree.map(lambda x: x[0], result)
+
+    @jax.jit
+    def _init(self, key: PRNGKeyArray, query: Vectors) -> Sweep:
+        model, seed = dynamics(key, self._setup.ready(), True), noise.seeds(key, jnp.arange(1))[0]
+        return Sweep(key, query, driver.start(model, (query, seed), self._setup.max_steps))
+
+
+@batched
+def _factorize(rows: tuple, key: PRNGKeyArray, setup: Setup, *, lanes: int) -> Factorization:
+    problems, setup = (rows[0], noise.seeds(key, rows[1])), setup.ready()
+    outcome = driver.settle(dynamics(key, setup), problems, setup.max_steps, lanes)
+    return conclude(setup, rows[0], outcome)
+
+
+@batched
+def _trace(rows: tuple, key: PRNGKeyArray, setup: Setup, *, steps: int) -> tuple:
+    problems, setup = (rows[0], noise.seeds(key, rows[1])), setup.ready()
+    model = dynamics(key, setup, record=True)
+    outcome, records = driver.trace(model, problems, steps, lambda state: state.similarities)
+    return conclude(setup, rows[0], outcome), tuple(record[:, 1:] for record in records)

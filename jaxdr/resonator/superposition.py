@@ -7,20 +7,23 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
-from jaxdr.core import batches, bits, checks, driver, launch, noise, printing
-from jaxdr.core.status import Status
-from jaxdr.resonator import arguments, solve
-from jaxdr.resonator.arguments import Codebooks
+from jaxdr._batching import batched, lanes, numbered
+from jaxdr.core import Status, checks, driver, noise, printing
+from jaxdr.core.arrays import floats
+from jaxdr.resonator import arguments
+from jaxdr.resonator.arguments import Codebooks, Setup
 from jaxdr.resonator.method import Method
+from jaxdr.resonator.network import dynamics
 from jaxdr.resonator.review import likeness, review, sampled, values
-from jaxdr.resonator.verdict import Factorization, conclude, convert
-from jaxdr.vsa import alphabets
+from jaxdr.resonator.verdict import Factorization, conclude
+from jaxdr.vsa import elementwise
 from jaxdr.vsa.chance import Chance
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats
+
+__all__ = ["Products", "factorize"]
+
 
 MAX_PRODUCTS = 1024
-_BLOCK = 32
 # A network can circle among products that are equally strong, so its sweeps go to several starts.
 _ATTEMPTS = 4
 # Less than this share of a query's energy is rounding error.
@@ -94,107 +97,80 @@ def factorize(
         max_steps: The most sweeps in the search for one product.
         false_alarm: The largest chance that one search finds a product in an unrelated query.
 
+    Returns:
+        The `indices`, `weights` and `found` of each product, and the share that is `unexplained`.
+
     Example:
-        >>> from jaxdr import resonator, vsa
         >>> space = vsa.MAP(2048)
-        >>> books = space.random(jax.random.key(0), (3, 20))
+        >>> books = space.random(key, (3, 20))
         >>> products = resonator.compose(space, books, [[1, 2, 3], [4, 5, 6]])
         >>> result = factorize(jax.random.key(1), space, books, space.bundle(products, [1, 3]))
         >>> result.indices[result.found].tolist(), result.weights[:2].round(2).tolist()
         ([[4, 5, 6], [1, 2, 3]], [3.0, 1.0])
     """
-    books = arguments.codebooks(space, codebooks)
-    queries = alphabets.check(space, "queries", queries)
-    method = arguments.method(space, books, method)
-    max_steps, bar = arguments.limits(space, books, max_steps, false_alarm)
-    batch, problems = batches.numbered(queries)
-    results = launch.over_cores(
-        _factorize, problems, checks.key(key), books, method, max_steps, bar,
-        least=2, space=space,
-        places=checks.count("max_products", max_products, most=MAX_PRODUCTS),
-    )  # fmt: skip
-    return batches.shaped(results, batch)
+    setup, bar = arguments.prepare(space, codebooks, false_alarm, method, max_steps)
+    places = checks.count("max_products", max_products, most=MAX_PRODUCTS)
+    problems = numbered(elementwise.check_vectors(space, "queries", queries))
+    # Queries take their turns together, so that each search has a batch.
+    return _factorize(
+        problems, checks.key(key), setup, bar, places=places, work=setup.work, at_once=lanes()
+    )
 
 
-@launch.compiled("space", "places")
-def _factorize(
-    problems: tuple[Array, Array],
-    key: PRNGKeyArray,
-    books: Codebooks,
-    method: Method,
-    max_steps: Array,
-    bar: Chance,
-    *,
-    space: Space,
-    places: int,
-) -> Products:
+@batched
+def _factorize(rows: tuple, key: Array, setup: Setup, bar: Chance, *, places: int) -> Products:
+    space, books, sweeps = setup.space, setup.books, (setup.max_steps - 1) // _ATTEMPTS + 1
+    setup = setup.ready()._replace(max_steps=sweeps)
+    network, given = dynamics(key, setup), floats(space._linear(rows[0]))
+    scale = jnp.abs(given).max(-1)
+    usable = jnp.isfinite(scale) & (scale > 0)
+    targets = jnp.where(usable[:, None], given / scale[:, None], 0)
+    energy = _energy(space, targets)
+
     def bind(indices: Array) -> Array:
         return space._linear(space.bind(*(book[indices[..., f]] for f, book in enumerate(books))))
 
-    converted, sweeps = convert(space, books), (max_steps - 1) // _ATTEMPTS + 1
-    network = solve.build(converted, method, bar.level, sweeps)
-    # Among very similar products, two that swap a factor give nearly the same sum.
-    confusable = bar.doubt is not None and bar.doubt & (
-        likeness(values(space, sampled([*books])[0])) > 0.5
-    )
-
-    def search(residuals: Array, numbers: Array, turn: Array) -> Factorization:
-        seeds, seen = noise.fold(noise.seeds(key, numbers), turn), residuals
-        if not jnp.iscomplexobj(converted.phasors[0]):
+    def search(residuals: Array, turn: Array) -> Factorization:
+        seeds, seen = noise.fold(noise.seeds(key, rows[1]), turn), residuals
+        if not jnp.iscomplexobj(setup.phasors[0]):
             seen = jax.vmap(_dither)(~seeds, residuals)
-        queries, lanes = space._from_linear(seen), method.lanes if launch.on_cpu() else None
-        outcome = driver.settle(network, (queries, seeds), sweeps, lanes)
-        result = conclude(converted, method, queries, outcome, bar.level, sweeps)
+        queries = space._from_linear(seen)
+        outcome = driver.settle(network, (queries, seeds), sweeps, lanes(setup.method._lanes))
+        result = conclude(setup, queries, outcome)
         if bar.doubt is None:
             return result
-        given, limit = space._from_linear(residuals), sweeps if method.checked else None
-        return driver.select(bar.doubt, review(space, books, given, result, bar, limit), result)
+        return driver.select(
+            bar.doubt, review(setup, bar, space._from_linear(residuals), result), result
+        )
 
-    def block(problem: tuple[Array, Array]) -> Products:
-        """Queries that take their turns together, so that each search has a batch."""
-        given, numbers = floats(problem[0]), problem[1]
-        scale = jnp.abs(given).max(-1)
-        usable = jnp.isfinite(scale) & (scale > 0)
-        targets = jnp.where(usable[:, None], given / scale[:, None], 0)
-        energy = _energy(space, targets)
+    def step(state: _State, turn: Array) -> tuple[_State, Array]:
+        fits, count, attempts, steps = state
+        active = (attempts > 0) & (count < places)
+        result = search(jnp.where(active[:, None], fits.residual, 0), turn)
+        known = (fits.indices == result.indices[:, None]).all(-1)
+        new = active & result.found & ~(known & (jnp.arange(places) < count[:, None])).any(-1)
+        products = jnp.where(new[:, None], bind(result.indices), 0)
+        add = jax.vmap(functools.partial(_add, space))
+        fits, count = add(fits, count, targets, result.indices, products), count + new
+        attempts = jnp.where(new, _ATTEMPTS, attempts - active)
+        attempts = jnp.where(_energy(space, fits.residual) > _NOTHING * energy, attempts, 0)
+        state = _State(fits, count, attempts, steps + jnp.where(active, result.steps, 0))
+        return state, driver.status_of(((attempts == 0) | (count == places)).all())
 
-        def init(targets: Array) -> tuple[_State, Array]:
-            indices = jnp.zeros((len(targets), places, len(books)), jnp.int32)
-            products = jnp.zeros_like(jax.eval_shape(bind, indices))
-            blank = jnp.zeros((len(targets), places, places), targets.real.dtype)
-            fits = _Fit(indices, products, blank, blank[:, 0], blank[:, 0], targets)
-            zero = indices[:, 0, 0]
-            return _State(fits, zero, jnp.where(usable, _ATTEMPTS, 0), zero), driver.status_of()
-
-        def step(state: _State, turn: Array) -> tuple[_State, Array]:
-            fits, count, attempts, steps = state
-            active = (attempts > 0) & (count < places)
-            result = search(jnp.where(active[:, None], fits.residual, 0), numbers, turn)
-            known = (fits.indices == result.indices[:, None]).all(-1)
-            new = active & result.found & ~(known & (jnp.arange(places) < count[:, None])).any(-1)
-            products = jnp.where(new[:, None], bind(result.indices), 0)
-            add = jax.vmap(functools.partial(_add, space))
-            fits, count = add(fits, count, targets, result.indices, products), count + new
-            attempts = jnp.where(new, _ATTEMPTS, attempts - active)
-            attempts = jnp.where(_energy(space, fits.residual) > _NOTHING * energy, attempts, 0)
-            state = _State(fits, count, attempts, steps + jnp.where(active, result.steps, 0))
-            return state, driver.status_of(((attempts == 0) | (count == places)).all())
-
-        turns = driver.Dynamics(init, step)
-        fits, _, attempts, steps = driver.run(turns, targets, _ATTEMPTS * places).value
-        left = _energy(space, fits.residual)
-        indices, weights = jax.vmap(_rank, (0, 0, 0, None))(fits, left, energy, bar.level)
-        status = jnp.where(attempts, int(Status.LIMIT), driver.status_of(True, non_finite=~usable))
-        sure = (left <= _NOTHING * energy) | jnp.logical_not(confusable)
-        weights = jnp.where((weights > 0) & sure[:, None], weights * scale[:, None], 0)
-        return Products(indices, weights, weights > 0, left / energy, steps, status)
-
-    queries, numbers = problems
-    blocks = max(-(-len(numbers) // _BLOCK), 1)
-    size = max(-(-len(numbers) // blocks), 1)
-    parts = (bits.pad(x, size, axis=0) for x in (space._linear(queries), numbers))
-    results = jax.lax.map(block, tuple(x.reshape(-1, size, *x.shape[1:]) for x in parts))
-    return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2)[: len(numbers)], results)
+    indices = jnp.zeros((len(targets), places, len(books)), jnp.int32)
+    blank, zero = jnp.zeros((len(targets), places, places), targets.real.dtype), indices[:, 0, 0]
+    products = jnp.zeros_like(jax.eval_shape(bind, indices))
+    fits = _Fit(indices, products, blank, blank[:, 0], blank[:, 0], targets)
+    first = _State(fits, zero, jnp.where(usable, _ATTEMPTS, 0), zero)
+    fits, _, attempts, steps = driver.until(step, first, _ATTEMPTS * places).value
+    left = _energy(space, fits.residual)
+    indices, weights = jax.vmap(_rank, (0, 0, 0, None))(fits, left, energy, bar.level)
+    status = jnp.where(attempts, int(Status.LIMIT), driver.status_of(True, non_finite=~usable))
+    if bar.doubt is not None:  # Among very similar products, two that swap a factor sum alike.
+        confusable = bar.doubt & (likeness(values(space, sampled([*books])[0])) > 0.5)
+        weights = jnp.where((confusable & (left > _NOTHING * energy))[:, None], 0, weights)
+    weights = jnp.where(weights > 0, weights * scale[:, None], 0)
+    return Products(indices, weights, weights > 0, left / energy, steps, status)
 
 
 def _energy(space: Space, linear: Array) -> Array:

@@ -15,13 +15,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
-from jaxdr.core import checks, noise, printing
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks, noise, printing
 from jaxdr.resonator import arguments, solve, superposition
 from jaxdr.resonator.method import Method
-from jaxdr.vsa import chance, drawn
-from jaxdr.vsa.space import Space, Vectors, broadcast
+from jaxdr.vsa import chance
+from jaxdr.vsa.algebra import broadcast
+from jaxdr.vsa.cancellation import codebook_first
+from jaxdr.vsa.space import Space, Vectors, mark_drawn
 from jaxdr.vsa.trees import MAX_DEPTH, MAX_PATHS, Branches
+
+__all__ = ["Location", "Tree", "codebooks", "decode", "find", "random_paths"]
+
 
 # By default a factor takes as many levels as keep its codebook within this many paths.
 USUAL_PATHS = 512
@@ -109,10 +113,12 @@ def find(
         max_steps: The most sweeps for one leaf.
         false_alarm: The largest chance that a leaf is found in a tree that lacks it.
 
+    Returns:
+        Each leaf's `path`, and whether it is `found`.
+
     Example:
-        >>> from jaxdr import vsa
         >>> space = vsa.MAP(1024)
-        >>> branches, items = space.random(jax.random.key(0), 2), space.random(jax.random.key(1), 9)
+        >>> branches, items = space.random(key, 2), space.random(jax.random.key(1), 9)
         >>> tree = vsa.trees.encode(space, branches, [(0,), (1, 0), (1, 1)], items[4:7])
         >>> find(jax.random.key(2), space, tree, branches, items[5], depth=3).path.tolist()
         [1, 0, -1]
@@ -128,12 +134,13 @@ def find(
     return Location(path, result.similarity, result.found & valid, result.steps, result.status)
 
 
+@codebook_first("tree")
 def decode(
     key: PRNGKeyArray,
     space: Space,
-    tree: Vectors,
     branches: Branches,
     codebook: Shaped[Array, "items dim"],
+    tree: Vectors,
     depth: int,
     *,
     max_leaves: int = 32,
@@ -144,15 +151,27 @@ def decode(
 ) -> Tree:
     """Find every leaf of trees of unknown shape, with its symbol and its path.
 
-    `codebook` holds the symbols, and `max_leaves` bounds the leaves of one tree. The other
-    arguments are those of `find`.
+    Args:
+        key: Seeds the searches.
+        space: Any space that `resonator.factorize` takes.
+        branches: A vector for each child of a node.
+        codebook: The symbols.
+        tree: Shape (..., dim). A batch of rows is passed by name.
+        depth: The length of the longest path.
+        max_leaves: The most leaves of one tree.
+        levels: The most levels in one factor, as for `find`.
+        method: The resonator.
+        max_steps: The most sweeps for one leaf.
+        false_alarm: The largest probability that something is found by chance.
+
+    Returns:
+        The `paths` and `symbols` of the leaves; `as_dict` pairs those that were found.
 
     Example:
-        >>> from jaxdr import vsa
         >>> space = vsa.MAP(1024)
-        >>> branches, items = space.random(jax.random.key(0), 2), space.random(jax.random.key(1), 9)
+        >>> branches, items = space.random(key, 2), space.random(jax.random.key(1), 9)
         >>> tree = vsa.trees.encode(space, branches, [(0,), (1, 0), (1, 1)], items[4:7])
-        >>> decode(jax.random.key(2), space, tree, branches, items, depth=3).as_dict()
+        >>> decode(jax.random.key(2), space, branches, items, tree, depth=3).as_dict()
         {(0,): 4, (1, 0): 5, (1, 1): 6}
     """
     books, tables = codebooks(space, branches, depth, levels)
@@ -183,7 +202,7 @@ def codebooks(
     books = [_book(space, branches, int(run[0]), len(run)) for run in runs]
     # Paths share their branches, so a sample of them can look correlated when these are random.
     if chance.looks_random(space, "branches", branches, arguments.searched) is True:
-        books = [drawn.mark(space, book) for book in books]
+        books = [mark_drawn(space, book) for book in books]
     return books, [_table(arity, len(run)) for run in runs]
 
 

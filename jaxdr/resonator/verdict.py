@@ -9,17 +9,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxdr.core import driver, printing
-from jaxdr.core.linalg import dot
-from jaxdr.resonator.algebra import take
-from jaxdr.resonator.method import Method
+from jaxdr._batching import lanes
+from jaxdr._kernels.sums import cosine
+from jaxdr.core import dot, driver, printing
+from jaxdr.core.arrays import as_real, gather, rescale
+from jaxdr.resonator.arguments import Setup
 from jaxdr.theory.chance import EXACT
-from jaxdr.vsa.cosines import as_real, cosine, rescale
-from jaxdr.vsa.fhrr import unit_modulus
 from jaxdr.vsa.space import Space
 
 MAX_CHECKS = 32
-_LANES = 64
 
 
 @printing.readable()
@@ -41,40 +39,16 @@ class Factorization(NamedTuple):
     status: Int[Array, "..."]
 
 
-class Books(NamedTuple):
-    """Codebooks as they were given, and as int8 signs or complex numbers of modulus 1."""
-
-    space: Space
-    given: list[Array]
-    phasors: list[Array]
-
-
-def convert(space: Space, codebooks: Iterable[Array]) -> Books:
-    """Get codebooks ready for a search and for its verdict."""
-    given = [*codebooks]
-    books = [space.phasors(book) for book in given]
-    if any(map(jnp.iscomplexobj, books)):
-        return Books(space, given, [unit_modulus(book.astype(jnp.complex64)) for book in books])
-    return Books(space, given, [jnp.where(book < 0, -1, 1).astype(jnp.int8) for book in books])
-
-
-def conclude(
-    converted: Books,
-    method: Method,
-    queries: Array,
-    outcome: driver.Outcome,
-    level: Array,
-    max_steps: int | Array,
-) -> Factorization:
+def conclude(setup: Setup, queries: Array, outcome: driver.Outcome) -> Factorization:
     """Judge guesses, of shape (queries, factors), by the signs or phases that the network saw.
 
-    Among correlated items a neighbour of the truth is beyond chance too. So a `checked` method
+    Among correlated items a neighbour of the truth is beyond chance too. So the default method
     spends the sweeps that are left on a guess that is beyond chance but not exact.
     """
-    space, codebooks, books = converted
+    space, codebooks, method, max_steps, level, books = setup
     targets, indices, steps = space.phasors(queries), outcome.value, outcome.steps
     agreement = cosine(as_real(targets), as_real(product(books, indices.T)), paired=True)
-    if method.checked:
+    if method._checked:
         sweeps = jnp.where((agreement >= level) & (agreement < EXACT), max_steps - steps, 0)
         indices, taken = ascend(books, targets, indices, sweeps)
         steps += taken
@@ -84,12 +58,12 @@ def conclude(
 
 def bind(space: Space, books: Iterable[Array], indices: Int[Array, "... factors"]) -> Array:
     """The products with these indices, which are known to be in range."""
-    return space.bind(*(take(book, indices[..., f]) for f, book in enumerate(books)))
+    return space.bind(*(gather(book, indices[..., f]) for f, book in enumerate(books)))
 
 
 def product(books: Sequence[Array], indices: Any, without: int | None = None) -> Array:
     """The same, where binding multiplies, optionally without one factor."""
-    items = [take(book, indices[f]) for f, book in enumerate(books) if f != without]
+    items = [gather(book, indices[f]) for f, book in enumerate(books) if f != without]
     return functools.reduce(operator.mul, items) if items else jnp.ones_like(books[0][0])
 
 
@@ -123,4 +97,4 @@ def ascend(
         return (target, jnp.stack(new), most), driver.status_of(done)
 
     check = driver.Dynamics(lambda x: (x, driver.status_of(x[2] <= 0)), step, lambda x: x[1])
-    return driver.settle(check, (targets, indices, sweeps), MAX_CHECKS, _LANES)[:2]
+    return driver.settle(check, (targets, indices, sweeps), MAX_CHECKS, lanes(64))[:2]

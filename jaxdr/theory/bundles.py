@@ -15,6 +15,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
+__all__ = [
+    "ALGEBRAS",
+    "PHASES",
+    "SIGNS",
+    "STRUCTURES",
+    "Algebra",
+    "bundle_accuracy",
+    "cleanup_error",
+    "dimension_for",
+    "membership_error",
+    "readout_error",
+]
+
+
 _HEIGHTS = np.linspace(-14, 9, 461)
 _WEIGHTS = np.exp(-(_HEIGHTS**2) / 2) / np.exp(-(_HEIGHTS**2) / 2).sum()
 

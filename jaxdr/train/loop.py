@@ -1,22 +1,29 @@
-"""The one training loop. Models say what their loss is; only this module minimizes it."""
+"""The one training loop, and optimizers whose settings are traced.
+
+`optax.adam(0.01)` makes new functions at each call, which `jit` cannot tell from a different
+optimizer. An optimizer factory, `jax.tree_util.Partial(optax.adam, 0.01)`, is a pytree: its
+function is static and its numbers are leaves, so a new learning rate needs no new compile.
+"""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
 from jax.tree_util import Partial
-from jaxtyping import Array, Float, Int, PyTree
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from jaxdr.core import checks, launch, printing
-from jaxdr.core.errors import InputError
-from jaxdr.core.status import Status
+from jaxdr._batching import compiled
+from jaxdr.core import InputError, Status, checks, printing
+from jaxdr.core.pytrees import Bound, traceable
 from jaxdr.train import modules
-from jaxdr.train.optimizers import Optimizer
 
 History = dict[str, Float[Array, "epochs ..."]]
+
+Optimizer: TypeAlias = optax.GradientTransformation | Partial
 
 
 class Checkpoint(NamedTuple):
@@ -35,7 +42,7 @@ class Fit(NamedTuple):
         model: A new model; the one passed in is unchanged.
         history: `"loss"` and each metric, with a row for each epoch of this call: the mean over
             the epoch's batches, each measured before its update.
-        status: LIMIT when the epochs ran out, NON_FINITE when the parameters diverged.
+        status: COMPLETED when all epochs ran, NON_FINITE when the parameters diverged.
         checkpoint: Pass it as `resume`, with this model and the same key, to go on.
     """
 
@@ -46,8 +53,8 @@ class Fit(NamedTuple):
 
 
 def fit(
-    key: Array,
-    model: Any,
+    key: PRNGKeyArray,
+    model: PyTree,
     loss: Callable[..., Any],
     data: PyTree,
     *,
@@ -72,7 +79,7 @@ def fit(
             arrays. Bind settings with `Partial(loss, temperature=t)`, which traces them.
         data: Any pytree, passed whole as the batch. With `batch_size`, its leaves share their
             first axis.
-        optimizer: Any optax optimizer, or a recipe such as `train.adam(0.01)`.
+        optimizer: Any optax optimizer, or a factory such as `train.adam(0.01)`.
         epochs: Passes over the data.
         batch_size: Examples in an update, shuffled anew each epoch. A short last batch is filled
             from the epoch's first. By default each epoch is one update on all the data.
@@ -84,13 +91,12 @@ def fit(
         The trained model, the history of the loss, a status and a checkpoint.
 
     Example:
-        >>> from jaxdr import train
         >>> def squared_error(key, slope, batch):
         ...     x, y = batch
         ...     return jnp.mean((slope * x - y) ** 2)
         >>> x = jnp.arange(4.0)
         >>> done = train.fit(
-        ...     jax.random.key(0), 0.0, squared_error, (x, 3 * x),
+        ...     key, 0.0, squared_error, (x, 3 * x),
         ...     optimizer=train.sgd(0.1), epochs=20,
         ... )
         >>> round(float(done.model), 3), done.history["loss"].shape
@@ -99,11 +105,9 @@ def fit(
     key, epochs = checks.key(key), checks.count("epochs", epochs)
     if batch_size is not None:
         batch_size = min(checks.count("batch_size", batch_size), _examples(data))
-    recipe = isinstance(optimizer, Partial)
-    parts, history, status, checkpoint = _descend(
-        key, *modules.split(model), loss if isinstance(loss, Partial) else Partial(loss), data,
-        optimizer if recipe else None, carry, resume,
-        ready=None if recipe else optimizer, epochs=epochs, batch_size=batch_size,
+    parts, history, status, checkpoint = _minimize(
+        key, *modules.split(model), traceable("loss", loss), data, factory(optimizer), carry,
+        resume, epochs=epochs, batch_size=batch_size,
     )  # fmt: skip
     return Fit(modules.merge(*parts), history, status, checkpoint)
 
@@ -118,41 +122,73 @@ def stretches(
     parts: int = 20,
     **options: Any,
 ) -> Iterator[Fit]:
-    """Do what `fit` does in `parts` or more equal stretches, which share one compiled program.
+    """Do what `fit` does in `parts` or more equal segments, which share one compiled program.
 
     Use it to show progress, to score on held-out data, or to stop early.
 
     Yields:
-        The fit after each stretch, with that stretch's history. `checkpoint.epoch` counts the
+        The fit after each segment, with that segment's history. `checkpoint.epoch` counts the
         epochs done, and the last model is the one that `fit` gives.
     """
     longest = max(checks.count("epochs", epochs) // checks.count("parts", parts), 1)
     length = next(n for n in range(longest, 0, -1) if epochs % n == 0)
     if options.get("resume") is None:
         params, _ = modules.split(model)
-        options["resume"] = _begin(params, options["optimizer"], options.pop("carry", None))
+        moments = factory(options["optimizer"])().init(params)
+        options["resume"] = Checkpoint(moments, jnp.int32(0), options.pop("carry", None))
     for _ in range(epochs // length):
         done = jax.block_until_ready(fit(key, model, loss, data, epochs=length, **options))
         model, options["resume"] = done.model, done.checkpoint
         yield done
 
 
-@launch.compiled("ready", "epochs", "batch_size")
-def _descend(
+def sgd(rate: ArrayLike, momentum: ArrayLike | None = None) -> Partial:
+    """Gradient descent, with momentum if it is given."""
+    return Partial(optax.sgd, rate, momentum)
+
+
+def adam(rate: ArrayLike) -> Partial:
+    """Adam at a constant rate."""
+    return Partial(optax.adam, rate)
+
+
+def annealed_adam(rate: ArrayLike, updates: ArrayLike) -> Partial:
+    """Adam whose rate falls to 0 along half a cosine, over `updates` (epochs times batches)."""
+    return Partial(_annealed_adam, rate, updates)
+
+
+def factory(optimizer: Optimizer) -> Callable[[], optax.GradientTransformation]:
+    """Accept an optimizer or a factory of one, as a factory that `jit` can take."""
+    if not isinstance(optimizer, Optimizer | Bound):
+        raise InputError(f"optimizer must be like train.adam(0.01) or optax's, not {optimizer!r}")
+    return optimizer if callable(optimizer) else traceable("optimizer", _given, optimizer=optimizer)
+
+
+def _given(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+    return optimizer
+
+
+def _annealed_adam(rate: float, updates: float) -> optax.GradientTransformation:
+    # optax wants a concrete length, so the schedule runs over the fraction done.
+    schedule = optax.cosine_decay_schedule(rate, decay_steps=1)
+    return optax.adam(lambda count: schedule(count / updates))
+
+
+@compiled
+def _minimize(
     key: Array,
     params: PyTree,
     rest: modules.Rest | None,
-    loss: Partial,
+    loss: Callable,
     data: PyTree,
-    recipe: Partial | None,
+    make: Callable,
     carry: PyTree,
     resume: Checkpoint | None,
     *,
-    ready: optax.GradientTransformation | None,
     epochs: int,
     batch_size: int | None,
 ) -> tuple[PyTree, History, Array, Checkpoint]:
-    optimizer = _built(recipe or ready)
+    optimizer = optax.with_extra_args_support(make())
 
     def objective(params: PyTree, rest: Any, key: Array, batch: PyTree, carry: PyTree) -> tuple:
         model = modules.merge(params, rest)
@@ -192,11 +228,11 @@ def _descend(
             metrics = jax.tree.map(lambda x: x.mean(axis=0), metrics)
         return (parts, at._replace(epoch=at.epoch + 1)), metrics
 
-    first = _begin(params, optimizer, carry) if resume is None else resume
+    first = Checkpoint(optimizer.init(params), jnp.int32(0), carry) if resume is None else resume
     history: History
     (parts, last), history = lax.scan(epoch, ((params, rest), first), length=epochs)
     finite = jnp.array([jnp.isfinite(x).all() for x in jax.tree.leaves(parts[0])]).all()
-    return parts, history, jnp.where(finite, int(Status.LIMIT), int(Status.NON_FINITE)), last
+    return parts, history, jnp.where(finite, int(Status.COMPLETED), int(Status.NON_FINITE)), last
 
 
 def _shuffle(key: Array, examples: int, batch_size: int) -> tuple[Array, Array]:
@@ -214,14 +250,3 @@ def _examples(data: PyTree) -> int:
             f"to be cut into batches, data must share a first axis that is not empty: {shapes}"
         )
     return lengths.pop()
-
-
-def _begin(params: PyTree, optimizer: Optimizer, carry: PyTree) -> Checkpoint:
-    return Checkpoint(_built(optimizer).init(params), jnp.int32(0), carry)
-
-
-def _built(optimizer: Any) -> optax.GradientTransformationExtraArgs:
-    built = optimizer() if isinstance(optimizer, Partial) else optimizer
-    if not isinstance(built, optax.GradientTransformation):
-        raise InputError(f"optimizer must be like train.adam(0.01) or optax's, not {optimizer!r}")
-    return optax.with_extra_args_support(built)

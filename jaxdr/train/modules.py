@@ -1,6 +1,5 @@
 """A model as the parameters to train, and the rest of its flax modules."""
 
-import dataclasses
 import sys
 from typing import Any
 
@@ -8,12 +7,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PyTree
 
-from jaxdr.core import pytrees
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, pytree, static
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Rest:
     """What a model's modules hold beside their `nnx.Param`s.
 
@@ -25,7 +22,7 @@ class Rest:
 
     state: PyTree
     graph: Any
-    tree: Any = dataclasses.field(metadata={"static": True})
+    tree: Any = static()
 
 
 def split(model: Any) -> tuple[PyTree, Rest | None]:

@@ -4,12 +4,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, Shaped
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.vsa import cancellation, records
-from jaxdr.vsa.cancellation import MAX_STEPS
+from jaxdr.vsa.cancellation import MAX_STEPS, codebook_first
 from jaxdr.vsa.indexing import index_rows, indices_below, take
-from jaxdr.vsa.memory import Codebook, Match, cleanup, prepare
+from jaxdr.vsa.nearest import Codebook, Match, cleanup, prepare
 from jaxdr.vsa.space import Space, Vectors
+
+__all__ = ["decode", "encode", "query", "run", "transition"]
+
 
 States = Shaped[Array, "states dim"]
 Symbols = Shaped[Array, "symbols dim"]
@@ -19,10 +22,7 @@ def encode(
     space: Space, states: States, symbols: Symbols, transitions: Int[Array, "... transitions 3"]
 ) -> Vectors:
     """The automaton whose transitions are rows of (state, symbol, next state)."""
-    states, symbols = (
-        space.check_codebook("states", states),
-        space.check_codebook("symbols", symbols),
-    )
+    states, symbols = _codebooks(space, states, symbols)
     rows = index_rows("transitions", transitions, [len(states), len(symbols), len(states)])
     return _encode(space, states, symbols, rows)
 
@@ -50,17 +50,13 @@ def run(
     """The state after each input symbol. From a missing transition on, none is found.
 
     Example:
-        >>> from jaxdr import vsa
         >>> space = vsa.MAP(1024)
-        >>> states, symbols = space.random(jax.random.key(0), (2, 2))
+        >>> states, symbols = space.random(key, (2, 2))
         >>> parity = encode(space, states, symbols, [(0, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 0)])
         >>> run(space, parity, states, symbols, 0, [1, 0, 1, 1]).index.tolist()
         [1, 1, 0, 1]
     """
-    states, symbols = (
-        space.check_codebook("states", states),
-        space.check_codebook("symbols", symbols),
-    )
+    states, symbols = _codebooks(space, states, symbols)
     automaton = space.check("automaton", automaton)
     start, inputs = (
         indices_below("start", start, len(states)),
@@ -72,20 +68,18 @@ def run(
     return _run(space, automaton, states, book, symbols, start, inputs, false_alarm)
 
 
+@codebook_first("automaton")
 def decode(
     space: Space,
-    automaton: Vectors,
     states: States,
     symbols: Symbols,
+    automaton: Vectors,
     *,
     max_steps: int = MAX_STEPS,
     false_alarm: float = 1e-6,
 ) -> Match:
     """Find the table of a deterministic automaton, of shape (..., states, symbols)."""
-    states, symbols = (
-        space.check_codebook("states", states),
-        space.check_codebook("symbols", symbols),
-    )
+    states, symbols = _codebooks(space, states, symbols)
     pairs = jnp.repeat(states, len(symbols), 0), jnp.tile(symbols, (len(states), 1))
     match = cancellation.decode(
         space, records.LAYOUT, pairs, space.check("automaton", automaton), space.protect(states),
@@ -93,6 +87,10 @@ def decode(
         keys={"states": states, "symbols": symbols},
     )  # fmt: skip
     return jax.tree.map(lambda x: x.reshape(*x.shape[:-1], len(states), len(symbols)), match)
+
+
+def _codebooks(space: Space, states: States, symbols: Symbols) -> tuple[States, Symbols]:
+    return space.check_codebook("states", states), space.check_codebook("symbols", symbols)
 
 
 @jax.jit(static_argnums=0)

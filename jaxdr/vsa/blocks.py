@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Int, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr._kernels import ties
+from jaxdr._kernels.sums import product, saturate
+from jaxdr.core import InputError, checks
+from jaxdr.core.arrays import floats, whole
 from jaxdr.theory.tails import skewed_chance
-from jaxdr.vsa import ties
 from jaxdr.vsa.hrr import convolve, involution, spectrum
 from jaxdr.vsa.indexing import indices_below
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats, product, saturate, whole
 
 
 @dataclasses.dataclass(frozen=True)

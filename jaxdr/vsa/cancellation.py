@@ -11,32 +11,33 @@ References:
     holistic representations.
 """
 
+import functools
+import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
-from jaxdr.core import batches, checks, driver, launch, printing
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr._batching import batched, each, lanes
+from jaxdr._kernels.maxima import leaders
+from jaxdr.core import InputError, checks, dot, driver, printing, pytree, static
+from jaxdr.core.arrays import floats, rescaled, unit
 from jaxdr.theory.chance import EXACT
-from jaxdr.vsa import alphabets, chance
-from jaxdr.vsa.kinds import Kind, rescaled, unit
-from jaxdr.vsa.memory import Match, leaders
+from jaxdr.vsa import chance, elementwise
+from jaxdr.vsa.kinds import Kind
+from jaxdr.vsa.nearest import Match
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats
 
 MAX_STEPS = 200
 MAX_GUESSES = 2**27
 _PATIENCE = 20
-_LANES = 64
-_WORK_FOR_A_CORE = 2**23
 # A residual with less than this share of a term's energy is rounding error.
 _EXPLAINED = 1e-4
 _TINY = 1e-30
+F = TypeVar("F", bound=Callable)
 
 
 class Layout(NamedTuple):
@@ -66,6 +67,15 @@ class Members(NamedTuple):
     found: Bool[Array, "... items"]
 
 
+@pytree
+class _Task:
+    space: Space
+    layout: Layout = static()
+    slots: PyTree
+    codebook: Vectors
+    exclusive: bool = static()
+
+
 class _Reading(NamedTuple):
     """What the slots see of each item, with all other terms cancelled."""
 
@@ -74,9 +84,9 @@ class _Reading(NamedTuple):
 
 
 class _Belief(NamedTuple):
-    """Each item's chance of being in each slot, and the size of a term."""
+    """Each item's probability of being in each slot, and the size of a term."""
 
-    chances: Float[Array, "slots items"]
+    probabilities: Float[Array, "slots items"]
     gain: Float[Array, ""]
 
 
@@ -137,42 +147,53 @@ def decode(
     given = {**(keys or {}), "codebook": codebook}
     random = [chance.looks_random(space, *each) for each in given.items()]
     bar = chance.of(space, len(codebook) * (count if together else 1), false_alarm, random)
-    batch, (rows, _) = batches.numbered(alphabets.check(space, "the bundle", bundles))
-    options: dict[str, Any] = {"space": space, "layout": layout, "exclusive": exclusive}
-    options["least"] = max(_WORK_FOR_A_CORE // (count * codebook.size), 1)
+    rows, work = elementwise.check_vectors(space, "the bundle", bundles), count * codebook.size
+    task = _Task(space, layout, slots, codebook, exclusive)
     # Most bundles are lightly loaded, and the plain readout explains them exactly.
-    results, explained = launch.over_cores(
-        _read_plainly, rows, slots, codebook, bar.level, trust=max_steps > 0, **options
-    )
+    results, explained = _read_plainly(rows, task, bar.level, trust=max_steps > 0, work=work)
     if max_steps and not checks.holds(explained):
-        options["least"] = max(options["least"] // _PATIENCE, 1)
-        known = (results, explained) if checks.is_concrete(explained) else None
-        results = launch.over_cores(
-            _cancel, (rows, known), slots, codebook, bar.level, max_steps, **options
+        known, work = (
+            (results, explained) if checks.is_concrete(explained) else None,
+            work * _PATIENCE,
         )
+        results = _cancel((rows, known), task, bar.level, max_steps, work=work)
     if bar.doubt is not None:
-        found = launch.over_cores(_confirm, (rows, results), slots, codebook, bar, **options)
-        results = results._replace(found=found)
-    return batches.shaped(results, batch)
+        results = results._replace(found=_confirm((rows, results), task, bar, work=work))
+    return results
 
 
-@launch.compiled("space", "layout", "exclusive", "trust")
-def _read_plainly(
-    bundles: Vectors,
-    slots: PyTree,
-    codebook: Vectors,
-    level: Array,
-    *,
-    trust: bool,
-    space: Space,
-    layout: Layout,
-    exclusive: bool,
-) -> tuple[Match | Members, Array]:
+def codebook_first(name: str) -> Callable[[F], F]:
+    """Guard a decoder: a batch of rows could be a codebook in the wrong place, so it is named."""
+
+    def guard(function: Any) -> Any:
+        names = [*inspect.signature(function).parameters]
+        place = names.index(name)
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if (
+                len(args) > place
+                and not hasattr(args[place - 1], "names")
+                and checks.array(name, args[place]).ndim == 2
+            ):
+                raise InputError(
+                    f"the order is {function.__name__}({', '.join(names[: place + 1])}); to tell a "
+                    f"batch of rows from a codebook, pass it as {name}=..."
+                )
+            return function(*args, **kwargs)
+
+        return call
+
+    return guard
+
+
+@batched
+def _read_plainly(bundles: Vectors, task: _Task, level: Array, *, trust: bool) -> tuple:
     """The plain readout, and whether it is exact. With `trust` it is taken to be so.
 
     A trusted readout that is not exact is subtracted and read once more, which mends a slip or two.
     """
-    model = _Model(space, layout, slots, codebook, exclusive)
+    model = _Model(task)
 
     def one(bundle: Vectors) -> tuple[Match | Members, Array]:
         bundle = model.linear(bundle)
@@ -191,23 +212,13 @@ def _read_plainly(
         result, exact, residual = judge(plain)
         return jax.lax.cond(exact, lambda: (result, exact), again) if trust else (result, exact)
 
-    return jax.lax.map(one, bundles, batch_size=None if launch.on_cpu() else _LANES)
+    return each(one, bundles, at_once=lanes(1, 64))
 
 
-@launch.compiled("space", "layout", "exclusive")
-def _cancel(
-    problems: tuple[Vectors, Any],
-    slots: PyTree,
-    codebook: Vectors,
-    level: Array,
-    max_steps: Array,
-    *,
-    space: Space,
-    layout: Layout,
-    exclusive: bool,
-) -> Match | Members:
+@batched
+def _cancel(problems: tuple, task: _Task, level: Array, max_steps: Array) -> Match | Members:
     """Decode bundles, which may come with what `_read_plainly` made of them."""
-    model = _Model(space, layout, slots, codebook, exclusive)
+    model = _Model(task)
 
     def readout(state: _State) -> Match | Members:
         # What is left of a clean bundle is rounding error, which may resemble anything.
@@ -215,41 +226,28 @@ def _cancel(
         found = present & (state.best.similarity >= level)
         return model.result(model.reading(state.bundle), state.best, found)
 
-    dynamics = driver.Dynamics(model.init, model.step, readout)
-    if not launch.on_cpu():
-        return driver.settle(dynamics, problems[0], max_steps, _LANES).value
-
-    # One at a time, since a bundle's guesses fill the cache.
-    def one(problem: tuple[Vectors, Any]) -> Match | Members:
-        bundle, known = problem
-
+    def one(bundle: Vectors, known: Any) -> Match | Members:
         def search() -> Match | Members:
-            return driver.run(dynamics, bundle, max_steps).value
+            return driver.run(
+                driver.Dynamics(model.init, model.step, readout), bundle, max_steps
+            ).value
 
         return search() if known is None else jax.lax.cond(known[1], lambda: known[0], search)
 
-    return jax.lax.map(one, problems)
+    return each(one, *problems, at_once=lanes(1, 64))  # One bundle's guesses fill a CPU's cache.
 
 
-@launch.compiled("space", "layout", "exclusive")
-def _confirm(
-    problems: tuple[Vectors, Any],
-    slots: PyTree,
-    codebook: Vectors,
-    bar: chance.Chance,
-    *,
-    space: Space,
-    layout: Layout,
-    exclusive: bool,
-) -> Array:
+@batched
+def _confirm(problems: tuple, task: _Task, bar: chance.Chance) -> Array:
     """Which terms are beyond chance for such items and keys."""
+    space, codebook = task.space, task.codebook
 
     def correlation(a: Array, b: Array) -> Array:
         a, b = (unit(rescaled(x - x.mean(-1, keepdims=True))) for x in (a, b))
         return (a * b).sum(-1)
 
     def test() -> Array:
-        model = _Model(space, layout, slots, codebook, exclusive)
+        model = _Model(task)
         passes = Kind(space, model.table[chance.sample(len(codebook))]).judge(bar.surprise)
         # Where keys are alike, a term shows in other slots too.
         leaks = model.read(model.write(model.nothing().at[0].set(model.items[-1])))[1:]
@@ -273,7 +271,7 @@ def _confirm(
             exact = model.energy(residual) < _EXPLAINED * model.term * gain**2
             return jnp.where(exact, result.found, plain & (result.similarity >= bar.level))
 
-        return jax.lax.map(lambda x: one(*x), problems) & ~alphabets.misread(space, codebook)
+        return each(one, *problems, at_once=1) & ~elementwise.misread(space, codebook)
 
     return chance.in_doubt(bar.doubt, test, problems[1].found)
 
@@ -281,12 +279,10 @@ def _confirm(
 class _Model:
     """Message passing for one bundle. Vectors are in the space's linear form."""
 
-    def __init__(
-        self, space: Space, layout: Layout, slots: PyTree, codebook: Vectors, exclusive: bool
-    ) -> None:
-        self.space, self.layout, self.slots, self.exclusive = space, layout, slots, exclusive
-        self.count = len(jax.tree.leaves(slots)[-1])
-        self.items = floats(space._linear(codebook))
+    def __init__(self, task: _Task) -> None:
+        self.space, self.layout, self.slots = task.space, task.layout, task.slots
+        self.count, self.exclusive = len(jax.tree.leaves(task.slots)[-1]), task.exclusive
+        self.items = floats(task.space._linear(task.codebook))
         self.table = self.coordinates(self.items)
         self.squares = jnp.maximum((self.table**2).sum(-1), _TINY)
         # Writing and reading back scales a vector by this much: 1, unless keys are not unitary.
@@ -327,7 +323,7 @@ class _Model:
         share = jnp.minimum(energy / (gain**2 * self.term * most), 0.5 + 0.49 * self.exclusive)
         share /= len(self.items) if self.exclusive else 1
         belief = _Belief(jnp.full_like(reading.dots, share), gain)
-        guesses = self.blend(belief.chances)
+        guesses = self.blend(belief.probabilities)
         residual = bundle - gain * self.write(guesses)
         state = _State(
             bundle, residual, belief, guesses, reading, gain, jnp.float32(jnp.inf), jnp.int32(0)
@@ -339,9 +335,9 @@ class _Model:
         energy, floor = self.energy(state.residual), _EXPLAINED * self.term * state.belief.gain**2
         width = self.coordinates(state.residual).size
         belief = self.believe(reading.dots, state.belief, jnp.maximum(energy, floor) / width)
-        guesses = self.blend(belief.chances)
-        certain = self.energy(guesses) if self.exclusive else belief.chances**2 @ self.squares
-        doubt = belief.gain**2 * (belief.chances @ self.squares - certain) @ self.echo[:, 0]
+        guesses = self.blend(belief.probabilities)
+        certain = self.energy(guesses) if self.exclusive else belief.probabilities**2 @ self.squares
+        doubt = belief.gain**2 * (belief.probabilities @ self.squares - certain) @ self.echo[:, 0]
         onsager = jnp.clip(doubt / jnp.maximum(energy, floor), 0, 1)
         residual = state.bundle - belief.gain * self.write(guesses) + onsager * state.residual
         best = driver.select(
@@ -361,32 +357,32 @@ class _Model:
         dots = dot(self.coordinates(seen), self.table.T) / self.echo
         squares = self.energy(seen)[:, None] / self.echo**2
         if belief is not None and not self.exclusive:  # Each item gets its own term alone.
-            own = belief.gain * belief.chances
+            own = belief.gain * belief.probabilities
             squares += own * (2 * dots + own * self.squares)
             dots += own * self.squares
         return _Reading(dots, dots * jax.lax.rsqrt(jnp.maximum(squares * self.squares, _TINY)))
 
     def believe(self, dots: Array, old: _Belief, variance: Array) -> _Belief:
-        """Bayes' rule for Gaussian crosstalk, then the gain that fits the new chances best."""
+        """Bayes' rule for Gaussian crosstalk, then the gain that best fits the new beliefs."""
         evidence = old.gain * (dots - old.gain * self.squares / 2) * (self.echo / variance)
         if self.exclusive:
-            share = jnp.clip(old.chances.sum() / self.count, 1e-6, 1 - 1e-6)
+            share = jnp.clip(old.probabilities.sum() / self.count, 1e-6, 1 - 1e-6)
             odds = evidence + jnp.log(share / (1 - share) / len(self.items))
             top = jnp.maximum(odds.max(-1, keepdims=True), 0)
             weights = jnp.exp(odds - top)
-            chances = weights / (weights.sum(-1, keepdims=True) + jnp.exp(-top))
+            probabilities = weights / (weights.sum(-1, keepdims=True) + jnp.exp(-top))
         else:
-            share = jnp.clip(old.chances.mean(), 1e-9, 0.5)
-            chances = jax.nn.sigmoid(evidence + jnp.log(share / (1 - share)))
-        mass = (chances @ self.squares).sum()
-        gain = (chances * dots).sum() / jnp.maximum(mass, _TINY)
-        return _Belief(chances, jnp.where(gain > 0, gain, old.gain))
+            share = jnp.clip(old.probabilities.mean(), 1e-9, 0.5)
+            probabilities = jax.nn.sigmoid(evidence + jnp.log(share / (1 - share)))
+        mass = (probabilities @ self.squares).sum()
+        gain = (probabilities * dots).sum() / jnp.maximum(mass, _TINY)
+        return _Belief(probabilities, jnp.where(gain > 0, gain, old.gain))
 
     def nothing(self) -> Vectors:
         return jnp.zeros((self.count, self.items.shape[-1]), self.items.dtype)
 
-    def blend(self, chances: Array) -> Vectors:
-        return dot(chances, self.items)
+    def blend(self, probabilities: Array) -> Vectors:
+        return dot(probabilities, self.items)
 
     def write(self, vectors: Vectors) -> Vectors:
         space = self.space

@@ -18,14 +18,14 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxdr.core import bits, checks, launch
+from jaxdr._kernels.sums import fetch
+from jaxdr.core import checks
 from jaxdr.core.errors import InputWarning
-from jaxdr.vsa import alphabets, drawn
+from jaxdr.vsa import elementwise
 from jaxdr.vsa.kinds import Kind
-from jaxdr.vsa.space import Space, Vectors
+from jaxdr.vsa.space import DRAWN, Space, Vectors
 
 SAMPLE = 32
-_BATCH = 64
 _MOST_KNOWN = 1000
 
 T = TypeVar("T")
@@ -92,12 +92,12 @@ def looks_random(space: Space, name: str, codebook: Vectors, form: Callable = em
     """
     if (random := _known.get(key := (space, form, id(codebook)))) is not None:
         return random
-    if drawn.is_marked(space, codebook):
+    if (space, id(codebook)) in DRAWN:
         return True
     places = sample(codebook.shape[-2])
     if not checks.is_concrete(codebook):
         return _traced(space, form, codebook[..., places, :])
-    rows = np.asarray(codebook).take(places, -2) if launch.on_cpu() else _fetch(codebook, places)
+    rows = fetch(codebook, places)
     digest = rows[..., 0, :].tobytes() + rows.sum(-2, rows.dtype).tobytes()
     content = space, form, rows.shape, rows.dtype, hash(digest)
     if (random := _known.get(content)) is None:
@@ -106,7 +106,7 @@ def looks_random(space: Space, name: str, codebook: Vectors, form: Callable = em
         with jax.core.eval_context(), np.errstate(all="ignore"):
             random = _known[content] = bool(Kind(space, np.asarray(form(space, rows))).random.all())
     if not random:
-        alphabets.refuse(space, name, codebook)
+        elementwise.refuse_misread(space, name, codebook)
     if isinstance(codebook, jax.Array):  # NumPy's arrays can change.
         _known[key] = random
         weakref.finalize(codebook, _known.pop, key, None)
@@ -117,21 +117,6 @@ def in_doubt(doubt: Bool[Array, ""], revise: Callable[[], T], usual: T) -> T:
     """`revise()` in case of doubt, and else `usual`."""
     # Unlike `cond`, a loop of no steps costs nothing under `vmap`.
     return lax.while_loop(lambda x: x[0], lambda _: (jnp.array(False), revise()), (doubt, usual))[1]
-
-
-def each(test: Callable[..., Array], *rows: Array) -> Array:
-    """`test` of each row, a few at a time to bound the memory."""
-    count = len(rows[0])
-    if count <= _BATCH:
-        return jax.vmap(test)(*rows)
-    parts = [bits.pad(x, _BATCH, axis=0).reshape(-1, _BATCH, *x.shape[1:]) for x in rows]
-    return lax.collapse(lax.map(lambda part: jax.vmap(test)(*part), parts), 0, 2)[:count]
-
-
-@jax.core.eval_context()
-def _fetch(codebook: Vectors, places: np.ndarray) -> np.ndarray:
-    """Some rows, without moving the rest off an accelerator."""
-    return np.asarray(codebook[..., places, :])
 
 
 @jax.jit(static_argnums=(0, 1))

@@ -1,22 +1,19 @@
 """Classification by prototypes, as pure functions. `jaxdr.estimators` has scikit-learn's face."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Shaped
 
-from jaxdr.core import checks, launch, pytrees
-from jaxdr.core.errors import InputError, choose
-from jaxdr.core.linalg import dot
-from jaxdr.vsa.cosines import rescale, unit_length
+from jaxdr._batching import compiled
+from jaxdr.core import InputError, checks, dot, pytree, static
+from jaxdr.core.arrays import rescale, unit_length
+from jaxdr.core.pytrees import traceable
 from jaxdr.vsa.indexing import indices_below
-from jaxdr.vsa.learners import LEARNERS, Learner
+from jaxdr.vsa.learners import LEARNERS, Learner, is_binary
 from jaxdr.vsa.space import Space, Vectors
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Classifier:
     """A prototype for each class, in the space's `embed` form.
 
@@ -27,7 +24,7 @@ class Classifier:
 
     weights: Float[Array, "classes width"]
     bias: Float[Array, " classes"]
-    space: Space = dataclasses.field(metadata={"static": True})
+    space: Space = static()
 
 
 def fit(
@@ -51,10 +48,12 @@ def fit(
         learner: One of `vsa.learners`, or a name in `LEARNERS`.
         mask: The examples to learn from, by default all. Folds of one shape share a compile.
 
+    Returns:
+        A classifier, for `predict` and `scores`.
+
     Example:
-        >>> from jaxdr import vsa
         >>> space, labels = vsa.MAP(256), jnp.arange(30) % 3
-        >>> kinds = space.random(jax.random.key(0), 3)
+        >>> kinds = space.random(key, 3)
         >>> noisy = space.flip(jax.random.key(1), kinds[labels], 0.3)
         >>> predict(fit(jax.random.key(2), space, noisy, labels, 3), kinds).tolist()
         [0, 1, 2]
@@ -65,10 +64,8 @@ def fit(
     for name, values in (("labels", known), ("mask", used)):
         if values.shape != (len(vectors),):
             raise InputError(f"{name} must have shape ({len(vectors)},), not {values.shape}")
-    learner = choose("learner", learner, LEARNERS) if isinstance(learner, str) else learner
-    model, finite = _fit(
-        checks.key(key), vectors, known, used, space=space, classes=classes, learner=learner
-    )
+    learner = traceable("learner", LEARNERS.resolve(learner))
+    model, finite = _fit(checks.key(key), space, learner, vectors, known, used, classes=classes)
     checks.finite("vectors", vectors, finite)
     return model
 
@@ -79,30 +76,42 @@ def scores(model: Classifier, vectors: Vectors) -> Float[Array, "... classes"]:
 
 
 def predict(model: Classifier, vectors: Vectors) -> Int[Array, "..."]:
-    """The class that fits each vector best."""
+    """The class that fits each vector best.
+
+    Args:
+        model: From `fit`.
+        vectors: Shape (..., dim).
+
+    Returns:
+        The number of each vector's class.
+
+    Example:
+        >>> predict(fit(key, vsa.HRR(2), jnp.eye(2), [0, 1], 2), [0.2, 0.9]).tolist()
+        1
+    """
     vectors = model.space.check("vectors", vectors)
     best, finite = _predict(model, vectors)
     checks.finite("vectors", vectors, finite)
     return best
 
 
-@launch.compiled("space", "classes", "learner")
+@compiled
 def _fit(
-    key: PRNGKeyArray,
-    vectors: Vectors,
+    key: Array,
+    space: Space,
+    learner: Learner,
+    vectors: Array,
     labels: Array,
     mask: Array,
     *,
-    space: Space,
     classes: int,
-    learner: Learner,
 ) -> tuple[Classifier, Array]:
     rows = space.embed(vectors)
     finite = jnp.isfinite((rescale(rows) ** 2).sum(-1)).all()  # `unit_length` has this sum too.
     examples = jnp.where(mask[:, None], unit_length(rows), 0)
     targets = jnp.where(mask[:, None], jax.nn.one_hot(labels, classes), 0)
     counts, common = targets.sum(0), jnp.zeros(examples.shape[1])
-    if getattr(learner, "binary", False):
+    if is_binary(learner):
         shares = targets @ (1 / jnp.maximum(counts, 1)) / (counts > 0).sum()
         common = dot(shares, examples)
         examples = jnp.where(mask[:, None], unit_length(examples - common), 0)

@@ -1,7 +1,6 @@
 """Fourier holographic reduced representations."""
 
 import dataclasses
-import math
 from typing import ClassVar
 
 import jax
@@ -9,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from jaxdr._kernels import ties
+from jaxdr._kernels.phases import from_phases, unit_modulus
 from jaxdr.core import checks
-from jaxdr.vsa import ties
+from jaxdr.core.arrays import floats
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats
 
 # Float32 has phases up to the first to 1e-4, and beyond the second it hardly has them at all.
 NEAR_PHASE, FAR_PHASE = 2.0**10, 2.0**20
@@ -26,7 +26,7 @@ class FHRR(Space):
 
     Example:
         >>> space = FHRR(1024)
-        >>> a, b = space.random(jax.random.key(0), 2)
+        >>> a, b = space.random(key, 2)
         >>> round(float(space.similarity(space.unbind(space.bind(a, b), b), a)), 4)
         1.0
 
@@ -56,24 +56,6 @@ class FHRR(Space):
 
     def phasors(self, x: Vectors) -> Vectors:
         return x.astype(jnp.complex64)
-
-
-def from_phases(phases: Array) -> Array:
-    """Complex numbers of modulus 1."""
-    return jax.lax.complex(cos(phases), cos(phases, quarters=1))
-
-
-def cos(phases: Array, quarters: int | Array = 0) -> Array:
-    """The cosine of phases less so many quarter turns, to about 2e-7.
-
-    XLA's own calls the C library for each element on a CPU. This polynomial vectorizes.
-    """
-    turns = phases / (2 * jnp.pi) - quarters / 4
-    angle = 2 * jnp.pi * (0.25 - jnp.abs(turns - jnp.round(turns)))
-    series = jnp.zeros_like(angle)
-    for power in range(13, 0, -2):
-        series = 1 / math.factorial(power) - angle * angle * series
-    return angle * series
 
 
 def principal_power(x: Array, exponent: Array) -> Array:
@@ -118,11 +100,6 @@ def redraw(x: Array, tied: Array, key: PRNGKeyArray | None) -> Array:
     # No root of unity lies on the line between the two sides.
     sides = jnp.where(tied, 0, jnp.sign(x.real + 0.37 * x.imag))
     return jnp.where(tied, from_phases(2 * jnp.pi * ties.uniform(sides, key)), x)
-
-
-def unit_modulus(x: Array) -> Array:
-    """Keep only the phase of each element; zero stays zero."""
-    return x / jnp.abs(jnp.where(x == 0, 1, x))
 
 
 _compiled_power = jax.jit(principal_power)

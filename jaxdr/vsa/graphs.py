@@ -3,12 +3,15 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Int, Shaped
 
-from jaxdr.core import launch
+from jaxdr._batching import compiled
+from jaxdr.core.arrays import row
 from jaxdr.vsa import cancellation, records, sets
-from jaxdr.vsa.cancellation import MAX_STEPS, Members
+from jaxdr.vsa.cancellation import MAX_STEPS, Members, codebook_first
 from jaxdr.vsa.indexing import index_rows, take
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import row
+
+__all__ = ["decode", "edge", "encode", "predecessors", "query", "successors"]
+
 
 Nodes = Shaped[Array, "nodes dim"]
 
@@ -16,7 +19,23 @@ Nodes = Shaped[Array, "nodes dim"]
 def encode(
     space: Space, nodes: Nodes, edges: Int[Array, "... edges 2"], *, directed: bool = True
 ) -> Vectors:
-    """The graph whose edges are rows of (source, target). An undirected edge goes both ways."""
+    """The graph whose edges are rows of (source, target). An undirected edge goes both ways.
+
+    Args:
+        space: The space of the vectors.
+        nodes: A vector for each node.
+        edges: Indices of `nodes`.
+        directed: Whether an edge goes one way only.
+
+    Returns:
+        Σ bind(protect(target), source), not normalized.
+
+    Example:
+        >>> space = vsa.MAP(256)
+        >>> items = space.random(key, 8)
+        >>> bool(query(space, encode(space, items, [(0, 1), (1, 2)]), items[1], items[2]).found)
+        True
+    """
     nodes = space.check_codebook("nodes", nodes)
     edges = index_rows("edges", edges, [len(nodes)] * 2)
     return _encode(nodes, edges, space=space, directed=directed)
@@ -44,23 +63,32 @@ def predecessors(space: Space, graph: Vectors, node: Vectors) -> Vectors:
     return space.unbind_left(graph, space.protect(node))
 
 
+@codebook_first("graph")
 def decode(
     space: Space,
-    graph: Vectors,
     nodes: Nodes,
+    graph: Vectors,
     *,
     max_steps: int = MAX_STEPS,
     false_alarm: float = 1e-6,
 ) -> Members:
     """Find all the edges, cancelling interference: `found` is the adjacency matrix.
 
+    Args:
+        space: The space of the vectors.
+        nodes: A vector for each node.
+        graph: Shape (..., dim). A batch of rows is passed by name.
+        max_steps: The most rounds of cancellation; 0 gives the plain readout.
+        false_alarm: The largest probability that something is found by chance.
+
+    Returns:
+        `similarity` and `found`, of shape (..., sources, targets).
+
     Example:
-        >>> import jax
-        >>> from jaxdr import vsa
         >>> space = vsa.MAP(256)
-        >>> nodes = space.random(jax.random.key(0), 5)
+        >>> nodes = space.random(key, 5)
         >>> graph = encode(space, nodes, [(0, 1), (1, 2), (4, 1)])
-        >>> jax.numpy.argwhere(decode(space, graph, nodes).found).tolist()
+        >>> jax.numpy.argwhere(decode(space, nodes, graph).found).tolist()
         [[0, 1], [1, 2], [4, 1]]
     """
     nodes = space.check_codebook("nodes", nodes)
@@ -71,7 +99,7 @@ def decode(
     )  # fmt: skip
 
 
-@launch.compiled("space", "directed")
+@compiled
 def _encode(nodes: Nodes, edges: Array, *, space: Space, directed: bool) -> Vectors:
     protected = space.protect(nodes)
 

@@ -1,17 +1,27 @@
-"""Holographic reduced representations."""
+"""Holographic reduced representations, and what all spaces of Gaussian vectors share."""
 
 import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Complex
+from jaxtyping import Array, Complex, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.vsa.fhrr import is_large, nearest_phasors, principal_power, unit_modulus
-from jaxdr.vsa.gaussian import Gaussian
-from jaxdr.vsa.space import Vectors
-from jaxdr.vsa.sums import floats
+from jaxdr._kernels.phases import unit_modulus
+from jaxdr.core import InputError, checks
+from jaxdr.core.arrays import floats, unit_length
+from jaxdr.vsa.fhrr import is_large, nearest_phasors, principal_power
+from jaxdr.vsa.space import Space, Vectors
+
+
+@dataclasses.dataclass(frozen=True)
+class Gaussian(Space):
+    """Elements are drawn with variance 1 / dim, and a bundle is normalized to length 1."""
+
+    def _random(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
+        return jax.random.normal(key, shape, jnp.float32) / self.dim**0.5
+
+    def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
+        return unit_length(x)
 
 
 @dataclasses.dataclass(frozen=True)

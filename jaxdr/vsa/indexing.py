@@ -7,10 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks
+from jaxdr.core.arrays import whole
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import whole
 
 
 def indices_below(name: str, indices: Any, count: int) -> Any:

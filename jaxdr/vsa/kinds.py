@@ -10,7 +10,8 @@ from jax import lax
 from jax.scipy.special import ndtri
 from jaxtyping import Array, Float
 
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, dot
+from jaxdr.core.arrays import rescaled, unit
 from jaxdr.theory.chance import EXACT
 from jaxdr.vsa.space import Space
 
@@ -66,7 +67,7 @@ class Kind:
             & (self.mean(cosines**2) <= self.variance * _scatter(count))
         )
 
-    def mean(self, values: Any) -> Any:
+    def mean(self, values: ArrayLike) -> Any:
         """The mean over the pairs."""
         return (values * self.pairs).sum((-2, -1)) / (2 * self.count + _TINY)
 
@@ -155,16 +156,6 @@ class Kind:
             return (own <= 1) & witnessed & (relatives.sum() >= size) & (5 * mistaken <= size)
 
         return is_copy
-
-
-def rescaled(x: Any) -> Any:
-    """Vectors whose largest element has size 1."""
-    return x / (abs(x).max(-1, keepdims=True) + 1e-37)
-
-
-def unit(x: Any) -> Any:
-    """Vectors of moderate size, at length 1. Rounding error stays small."""
-    return x / ((abs(x) ** 2).sum(-1, keepdims=True) + 1e-13) ** 0.5
 
 
 def _gaussian(correlation: Array) -> Array:

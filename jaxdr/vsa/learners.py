@@ -1,6 +1,5 @@
 """Ways to learn a prototype for each class. Each is a small value that `classify.fit` calls."""
 
-import dataclasses
 from typing import ClassVar, Protocol
 
 import jax
@@ -8,9 +7,23 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxdr import train
-from jaxdr.core import bits, checks, driver
-from jaxdr.core.linalg import dot
-from jaxdr.vsa.cosines import unit_length
+from jaxdr.core import bounded, dot, driver, pytree, static
+from jaxdr.core.arrays import pad, unit_length
+from jaxdr.core.pytrees import hook
+from jaxdr.core.variants import Variants
+
+__all__ = [
+    "LEARNERS",
+    "Adaptive",
+    "Centroid",
+    "Gradient",
+    "Learner",
+    "Pruned",
+    "Quantized",
+    "Retraining",
+    "Ridge",
+]
+
 
 Examples = Float[Array, "examples width"]
 Targets = Float[Array, "examples classes"]
@@ -36,7 +49,7 @@ class Learner(Protocol):
         """Learn the weights."""
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Centroid:
     """Each class is the bundle of its examples, in one pass."""
 
@@ -44,7 +57,7 @@ class Centroid:
         return unit_length(_sums(targets, examples))
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Retraining:
     """Start from centroids, then correct them by the examples that they misjudge.
 
@@ -61,18 +74,13 @@ class Retraining:
         hyperdimensional computing.
     """
 
-    epochs: int = 20
-    rate: float = 1.0
-    batch_size: int = 32
-
-    def __post_init__(self) -> None:
-        checks.count("epochs", self.epochs)
-        checks.count("batch_size", self.batch_size)
-        checks.within("rate", self.rate, 1e-30, 1e30)
+    epochs: int = static(default=20, least=1)
+    rate: float = bounded(1.0, 1e-30, 1e30)
+    batch_size: int = static(default=32, least=1)
 
     def __call__(self, key: PRNGKeyArray, examples: Examples, targets: Targets) -> Weights:
         order = jax.random.permutation(key, len(examples))
-        batches = bits.pad(order, self.batch_size, -1).reshape(-1, self.batch_size)
+        batches = pad(order, self.batch_size, -1).reshape(-1, self.batch_size)
 
         def correct(state: _Sums, rows: Array) -> tuple[_Sums, Array]:
             x, wanted = examples[rows], jnp.where(rows[:, None] >= 0, targets[rows], 0)
@@ -92,8 +100,7 @@ class Retraining:
             state, mistakes = jax.lax.scan(correct, state, batches)
             return state, driver.status_of(converged=~mistakes.any())
 
-        dynamics = driver.Dynamics(lambda sums: (judged(sums), driver.status_of()), epoch)
-        return driver.run(dynamics, _sums(targets, examples), self.epochs).value[1].T
+        return driver.until(epoch, judged(_sums(targets, examples)), self.epochs).value[1].T
 
     def prototypes(self, sums: Weights) -> Weights:
         """The weights that judge."""
@@ -104,7 +111,7 @@ class Retraining:
         return 1.0
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Adaptive(Retraining):
     """Retraining that corrects a class the less, the more similar the example already is to it.
 
@@ -113,13 +120,13 @@ class Adaptive(Retraining):
         single-pass online learning using hyperdimensional system.
     """
 
-    rate: float = 4.0
+    rate: float = bounded(4.0, 1e-30, 1e30)
 
     def surprise(self, similarities: Targets) -> Array:
         return 1 - similarities
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Quantized(Retraining):
     """Retraining that judges by the signs of its sums, so a prototype takes one bit an element.
 
@@ -133,13 +140,13 @@ class Quantized(Retraining):
         return _signs(sums)
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Gradient:
-    """Descend the cross-entropy with Adam.
+    """Minimize the cross-entropy with Adam.
 
     Attributes:
         epochs: Passes over the examples.
-        rate: Adam's first step, for weights of about 1. It falls to 0.
+        rate: Adam's first learning rate, for weights of about 1. It falls to 0.
         batch_size: Examples in an update.
         binary: Learn signs, one bit an element, by passing gradients straight through them.
 
@@ -147,16 +154,13 @@ class Gradient:
         Duan, Liu, Ren and Xu (2022), LeHDC: learning-based hyperdimensional computing classifier.
     """
 
-    epochs: int = 30
-    rate: float = 0.3
-    batch_size: int = 64
-    binary: bool = False
-
-    def __post_init__(self) -> None:
-        checks.within("rate", self.rate, 1e-30, 1e30)
+    epochs: int = static(default=30, least=1)
+    rate: float = bounded(0.3, 1e-30, 1e30)
+    batch_size: int = static(default=64, least=1)
+    binary: bool = static(default=False)
 
     def __call__(self, key: PRNGKeyArray, examples: Examples, targets: Targets) -> Weights:
-        batches = -(-len(examples) // checks.count("batch_size", self.batch_size))
+        batches = -(-len(examples) // self.batch_size)
         centroids = Centroid()(key, examples, targets)
         weights = train.fit(
             key,
@@ -170,7 +174,7 @@ class Gradient:
         return _signs(weights) if self.binary else weights
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Ridge:
     """Regularized least squares, solved exactly. Time grows as the cube of examples or of width.
 
@@ -182,10 +186,7 @@ class Ridge:
         resource-efficient randomly connected neural networks.
     """
 
-    penalty: float = 0.03
-
-    def __post_init__(self) -> None:
-        checks.within("penalty", self.penalty, 1e-4, 1e30)
+    penalty: float = bounded(0.03, 1e-4, 1e30)
 
     def __call__(self, key: PRNGKeyArray, examples: Examples, targets: Targets) -> Weights:
         def solve(blocks: list[Array], right: Array) -> Array:
@@ -199,7 +200,7 @@ class Ridge:
         return jnp.stack(list(map(_sums, _blocks(solve(blocks, targets)), blocks))).sum(0)
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Pruned:
     """Keep the elements in which the prototypes differ most, and learn again on those alone.
 
@@ -212,16 +213,13 @@ class Pruned:
         high-dimensional computing.
     """
 
-    learner: Learner = Ridge()
-    keep: float = 0.125
-
-    def __post_init__(self) -> None:
-        checks.within("keep", self.keep, 1e-9, 1)
+    learner: Learner = hook(Ridge())
+    keep: float = bounded(0.125, 1e-9, 1, traced=False)
 
     @property
     def binary(self) -> bool:
         """Whether the weights that stay are signs."""
-        return getattr(self.learner, "binary", False)
+        return is_binary(self.learner)
 
     def __call__(self, key: PRNGKeyArray, examples: Examples, targets: Targets) -> Weights:
         weights = self.learner(key, examples, targets)
@@ -230,7 +228,7 @@ class Pruned:
         return jnp.zeros_like(weights).at[:, kept].set(again)
 
 
-LEARNERS: dict[str, Learner] = {
+LEARNERS = Variants[Learner]("learner", {
     "centroid": Centroid(),
     "retraining": Retraining(),
     "adaptive": Adaptive(),
@@ -239,7 +237,12 @@ LEARNERS: dict[str, Learner] = {
     "binary-gradient": Gradient(binary=True),
     "ridge": Ridge(),
     "pruned": Pruned(),
-}
+})  # fmt: skip
+
+
+def is_binary(learner: Learner) -> bool:
+    """Whether a learner's weights are signs."""
+    return getattr(getattr(learner, "func", learner), "binary", False)
 
 
 def _sums(amounts: Array, examples: Array) -> Array:

@@ -1,26 +1,20 @@
 """Spaces by name, for configs and the command line."""
 
-from typing import Any
-
 import numpy as np
 
-from jaxdr.core.errors import choose
+from jaxdr.core import ArrayLike
+from jaxdr.core.names import choose
+from jaxdr.core.variants import Variants
 from jaxdr.vsa.blocks import SparseBlocks
-from jaxdr.vsa.bsc import BSC
-from jaxdr.vsa.cgr import CGR
+from jaxdr.vsa.elementwise import BSC, MAP, MAPC, MAPI
 from jaxdr.vsa.fhrr import FHRR
-from jaxdr.vsa.ghrr import GHRR
 from jaxdr.vsa.hrr import HRR
-from jaxdr.vsa.map import MAP
-from jaxdr.vsa.mapc import MAPC
-from jaxdr.vsa.mapi import MAPI
-from jaxdr.vsa.mbat import MBAT
-from jaxdr.vsa.mcr import MCR
+from jaxdr.vsa.matrices import GHRR, MBAT, VTB
+from jaxdr.vsa.modular import CGR, MCR
 from jaxdr.vsa.space import Space
 from jaxdr.vsa.tensor import TensorProduct
-from jaxdr.vsa.vtb import VTB
 
-SPACES: dict[str, type[Space]] = {
+SPACES = Variants[type[Space]]("space", {
     "map": MAP,
     "bsc": BSC,
     "hrr": HRR,
@@ -34,15 +28,27 @@ SPACES: dict[str, type[Space]] = {
     "cgr": CGR,
     "ghrr": GHRR,
     "tensor": TensorProduct,
-}
+})  # fmt: skip
 
 
 def space_named(name: str, dim: int) -> Space:
-    """Make the space that `SPACES` lists under `name`."""
+    """Make the space that `SPACES` lists under `name`.
+
+    Args:
+        name: Such as "map", "bsc", "hrr" or "fhrr".
+        dim: The length of a vector.
+
+    Returns:
+        The space, with its other settings at their defaults.
+
+    Example:
+        >>> space_named("fhrr", 512)
+        FHRR(dim=512)
+    """
     return choose("space", name, SPACES)(dim)
 
 
-def space_of(vectors: Any) -> Space:
+def space_of(vectors: ArrayLike) -> Space:
     """The space that values suggest: MAP for ±1, BSC for 0 and 1, FHRR if complex, else HRR."""
     values = np.asarray(vectors)
     dim = values.shape[-1]

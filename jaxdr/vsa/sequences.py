@@ -5,24 +5,51 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, Shaped
 
-from jaxdr.core import checks, launch
-from jaxdr.core.errors import InputError
+from jaxdr._batching import compiled
+from jaxdr.core import InputError, checks
 from jaxdr.vsa import cancellation
-from jaxdr.vsa.cancellation import MAX_STEPS, Layout
+from jaxdr.vsa.cancellation import MAX_STEPS, Layout, codebook_first
 from jaxdr.vsa.indexing import indices_below, take
-from jaxdr.vsa.memory import Match, cleanup
+from jaxdr.vsa.nearest import Match, cleanup
 from jaxdr.vsa.space import Space, Vectors
 
 
 def encode(space: Space, items: Shaped[Array, "... length dim"]) -> Vectors:
-    """The sequence of these vectors."""
+    """The sequence of these vectors.
+
+    Args:
+        space: The space of the vectors.
+        items: Shape (..., length, dim).
+
+    Returns:
+        Σ permute(item i, i), not normalized.
+
+    Example:
+        >>> encode(vsa.MAP(3), [[1, 1, 1], [1, -1, -1]]).tolist()
+        [0, 2, 0]
+    """
     items = space.check_stack("items", items)
     _check_length(space, items.shape[-2])
     return _encode(items, space=space)
 
 
 def query(space: Space, sequence: Vectors, position: int | Array) -> Vectors:
-    """A noisy copy of the item at a position."""
+    """A noisy copy of the item at a position.
+
+    Args:
+        space: The space of the vectors.
+        sequence: Shape (..., dim).
+        position: From 0.
+
+    Returns:
+        permute(sequence, -position): the item, plus crosstalk from the others.
+
+    Example:
+        >>> space = vsa.MAP(256)
+        >>> items = space.random(key, 8)
+        >>> int(vsa.cleanup(space, items, query(space, encode(space, items[:3]), 2)).index)
+        2
+    """
     return space.permute(sequence, -_position(space, position))
 
 
@@ -41,8 +68,9 @@ def push(space: Space, stack: Vectors, item: Vectors) -> Vectors:
     return concatenate(space, item, 1, stack)
 
 
+@codebook_first("stack")
 def pop(
-    space: Space, stack: Vectors, codebook: Shaped[Array, "items dim"], *, false_alarm: float = 1e-6
+    space: Space, codebook: Shaped[Array, "items dim"], stack: Vectors, *, false_alarm: float = 1e-6
 ) -> tuple[Match, Vectors]:
     """The top item of a stack that is not normalized, and the rest of it.
 
@@ -53,10 +81,11 @@ def pop(
     return top, jnp.where(top.found[..., None], rest, space.check("stack", stack))
 
 
+@codebook_first("sequence")
 def decode(
     space: Space,
-    sequence: Vectors,
     codebook: Shaped[Array, "items dim"],
+    sequence: Vectors,
     length: int,
     *,
     max_steps: int = MAX_STEPS,
@@ -64,12 +93,22 @@ def decode(
 ) -> Match:
     """Find the first `length` items, cancelling interference. Past the end none is found.
 
+    Args:
+        space: The space of the vectors.
+        codebook: The items, in rows.
+        sequence: Shape (..., dim). A batch of rows is passed by name.
+        length: The number of positions to read.
+        max_steps: The most rounds of cancellation; 0 gives the plain readout.
+        false_alarm: The largest probability that something is found by chance.
+
+    Returns:
+        A `Match` with a last axis for the positions.
+
     Example:
-        >>> from jaxdr import vsa
         >>> space = vsa.MAP(256)
-        >>> letters = space.random(jax.random.key(0), 26)
+        >>> letters = space.random(key, 26)
         >>> text = jax.random.randint(jax.random.key(1), 50, 0, 26)
-        >>> bool((decode(space, encode(space, letters[text]), letters, 50).index == text).all())
+        >>> bool((decode(space, letters, encode(space, letters[text]), 50).index == text).all())
         True
     """
     positions = np.arange(_check_length(space, checks.count("length", length)), dtype=np.int32)
@@ -92,7 +131,7 @@ def _position(space: Space, position: int | Array) -> Array:
     return indices_below("position", position, space.dim // space.block).astype(np.int32)
 
 
-@launch.compiled("space")
+@compiled
 def _encode(items: Vectors, *, space: Space) -> Vectors:
     """Add up shifted slices, which vectorize where rotations do not."""
     *batch, length, dim = items.shape

@@ -4,20 +4,49 @@ import jax
 import numpy as np
 from jaxtyping import Array, PyTree, Shaped
 
-from jaxdr.vsa import alphabets, cancellation, chance
-from jaxdr.vsa.cancellation import MAX_STEPS, Layout, Members
+from jaxdr._batching import each
+from jaxdr.vsa import cancellation, chance, elementwise
+from jaxdr.vsa.cancellation import MAX_STEPS, Layout, Members, codebook_first
 from jaxdr.vsa.kinds import Kind
 from jaxdr.vsa.space import Space, Vectors
 
 
 def encode(space: Space, members: Shaped[Array, "... members dim"]) -> Vectors:
-    """The set of these vectors. One that is given twice counts twice."""
+    """The set of these vectors. One that is given twice counts twice.
+
+    Args:
+        space: The space of the vectors.
+        members: Shape (..., members, dim).
+
+    Returns:
+        Σ members, not normalized.
+
+    Example:
+        >>> encode(vsa.MAP(2), [[1, 1], [1, -1]]).tolist()
+        [2, 0]
+    """
     return space.bundle(members)
 
 
 def query(space: Space, bundle: Vectors, items: Vectors, *, false_alarm: float = 1e-6) -> Members:
-    """Ask every set about every item, each on its own. Chance follows from all the items."""
-    bundle, items = alphabets.check(space, "bundle", bundle), space.check("items", items)
+    """Ask every set about every item, each on its own. Chance follows from all the items.
+
+    Args:
+        space: The space of the vectors.
+        bundle: Sets, of shape (..., dim).
+        items: The vectors to ask about.
+        false_alarm: The largest probability that something is found by chance.
+
+    Returns:
+        The `similarity` of each set and item, and whether the item is `found` there.
+
+    Example:
+        >>> space = vsa.MAP(256)
+        >>> items = space.random(key, 8)
+        >>> query(space, encode(space, items[:2]), items[:3]).found.tolist()
+        [True, True, False]
+    """
+    bundle, items = elementwise.check_vectors(space, "bundle", bundle), space.check("items", items)
     similarity = space.similarity(bundle, items)
     rows = items if items.ndim == 2 else items.reshape(-1, items.shape[-1])
     bar = chance.of(
@@ -29,25 +58,39 @@ def query(space: Space, bundle: Vectors, items: Vectors, *, false_alarm: float =
     )
 
 
+@codebook_first("bundle")
 def decode(
     space: Space,
-    bundle: Vectors,
     codebook: Shaped[Array, "items dim"],
+    bundle: Vectors,
     *,
     max_steps: int = MAX_STEPS,
     false_alarm: float = 1e-6,
 ) -> Members:
     """Find all the members among a codebook, cancelling their interference.
 
+    Args:
+        space: The space of the vectors.
+        codebook: The items, in rows.
+        bundle: Shape (..., dim). A batch of rows is passed by name.
+        max_steps: The most rounds of cancellation; 0 gives the plain readout.
+        false_alarm: The largest probability that something is found by chance.
+
+    Returns:
+        Each item's `similarity`, and whether it is `found`, along a last axis.
+
     Example:
-        >>> from jaxdr import vsa
         >>> space = vsa.MAP(256)
-        >>> items = space.random(jax.random.key(0), 500)
+        >>> items = space.random(key, 500)
         >>> bundle = encode(space, items[:30])
         >>> bool(query(space, bundle, items[:30]).found.all())
         False
-        >>> decode(space, bundle, items).found.nonzero()[0].tolist() == list(range(30))
+        >>> decode(space, items, bundle).found.nonzero()[0].tolist() == list(range(30))
         True
+
+    References:
+        Kleyko et al. (2023), Efficient decoding of compositional structure in holistic
+        representations.
     """
     members = cancellation.decode(
         space, _LAYOUT, np.zeros(1), space.check("bundle", bundle), codebook,
@@ -64,10 +107,10 @@ def _confirm(
         rows, sets = chance.embed(space, items), bundles.reshape(-1, bundles.shape[-1])
         passes = Kind(space, rows[chance.sample(len(rows))]).judge(bar.surprise)
         passed = jax.lax.map(
-            lambda bundle: chance.each(lambda row: passes(bundle, row), rows),
+            lambda bundle: each(lambda row: passes(bundle, row), rows),
             chance.embed(space, sets),
         )
-        return found & passed.reshape(found.shape) & ~alphabets.misread(space, items)
+        return found & passed.reshape(found.shape) & ~elementwise.misread(space, items)
 
     return chance.in_doubt(bar.doubt, test, found)
 

@@ -8,12 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.vsa.cosines import unit_length
-from jaxdr.vsa.gaussian import Gaussian
+from jaxdr.core import InputError, checks
+from jaxdr.core.arrays import floats, unit_length
+from jaxdr.vsa.hrr import Gaussian
 from jaxdr.vsa.space import Vectors
-from jaxdr.vsa.sums import floats
 
 MAX_LENGTH = 2**28
 

@@ -12,14 +12,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Shaped
 
-from jaxdr.core import checks, printing
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks, printing
 from jaxdr.vsa import cancellation
-from jaxdr.vsa.cancellation import MAX_STEPS, Layout
+from jaxdr.vsa.cancellation import MAX_STEPS, Layout, codebook_first
 from jaxdr.vsa.indexing import indices_below
-from jaxdr.vsa.memory import Match
+from jaxdr.vsa.nearest import Match
 from jaxdr.vsa.space import Space, Vectors
 from jaxdr.vsa.tensor import TensorProduct
+
+__all__ = ["Leaves", "decode", "encode", "query"]
+
 
 Path = Sequence[int]
 Branches = Shaped[Array, "arity dim"]
@@ -58,11 +60,18 @@ def encode(
         branches: A vector for each child of a node: two for left and right.
         paths: For each leaf, the branches taken from the root, as indices.
         leaves: The vector at each leaf.
+
+    Returns:
+        The bundle of the leaves, each bound to the branches on its path.
+
+    Example:
+        >>> space = vsa.MAP(256)
+        >>> items = space.random(key, 8)
+        >>> encode(space, items[:2], [(0,), (1, 0), (1, 1)], items[2:5]).shape
+        (256,)
     """
-    branches, leaves = (
-        space.check_codebook("branches", branches),
-        space.check_stack("leaves", leaves),
-    )
+    branches = space.check_codebook("branches", branches)
+    leaves = space.check_stack("leaves", leaves)
     if len(paths) != leaves.shape[-2]:
         raise InputError(f"there are {len(paths)} paths but {leaves.shape[-2]} leaves")
     if len(set(map(len, paths))) > 1 and isinstance(space, TensorProduct):
@@ -73,16 +82,16 @@ def encode(
 def query(space: Space, tree: Vectors, branches: Branches, path: Path) -> Vectors:
     """A noisy copy of the leaf at the end of a path."""
     branches = space.check_codebook("branches", branches)
-    return _read(space, (branches, _padded([path], len(branches))), space.check("tree", tree))[
-        ..., 0, :
-    ]
+    slots = branches, _padded([path], len(branches))
+    return _read(space, slots, space.check("tree", tree))[..., 0, :]
 
 
+@codebook_first("tree")
 def decode(
     space: Space,
-    tree: Vectors,
     branches: Branches,
     codebook: Shaped[Array, "items dim"],
+    tree: Vectors,
     depth: int,
     *,
     max_steps: int = MAX_STEPS,
@@ -93,12 +102,23 @@ def decode(
     It reads every path, of which there may be `MAX_PATHS`. `resonator.trees` finds the leaves of
     deeper trees by factorization.
 
+    Args:
+        space: The space of the vectors.
+        branches: A vector for each child of a node.
+        codebook: The possible leaves.
+        tree: Shape (..., dim). A batch of rows is passed by name.
+        depth: The length of the longest path.
+        max_steps: The most rounds of cancellation; 0 gives the plain readout.
+        false_alarm: The largest probability that something is found by chance.
+
+    Returns:
+        Every path with its `Match`; `as_dict` gives the leaves that were found.
+
     Example:
-        >>> from jaxdr import vsa
         >>> space = vsa.MAP(256)
-        >>> branches, items = space.random(jax.random.key(0), 2), space.random(jax.random.key(1), 9)
+        >>> branches, items = space.random(key, 2), space.random(jax.random.key(1), 9)
         >>> tree = encode(space, branches, [(0,), (1, 0), (1, 1)], items[4:7])
-        >>> decode(space, tree, branches, items, depth=3).as_dict()
+        >>> decode(space, branches, items, tree, depth=3).as_dict()
         {(0,): 4, (1, 0): 5, (1, 1): 6}
     """
     branches = space.check_codebook("branches", branches)
@@ -132,9 +152,8 @@ def _padded(paths: Any, arity: int) -> np.ndarray:
 def _write(space: Space, slots: tuple[Branches, Array], leaves: Vectors) -> Vectors:
     _, paths = slots
     for depth in range(paths.shape[1]):
-        leaves = _where_going(
-            paths[:, depth], space.bind(leaves, _key(space, slots, depth)), leaves
-        )
+        moved = space.bind(leaves, _key(space, slots, depth))
+        leaves = _where_going(paths[:, depth], moved, leaves)
     return space.bundle(leaves)
 
 
@@ -143,9 +162,8 @@ def _read(space: Space, slots: tuple[Branches, Array], tree: Vectors) -> Vectors
     _, paths = slots
     leaves = jnp.broadcast_to(tree[..., None, :], (*tree.shape[:-1], len(paths), tree.shape[-1]))
     for depth in reversed(range(paths.shape[1])):
-        leaves = _where_going(
-            paths[:, depth], space.unbind(leaves, _key(space, slots, depth)), leaves
-        )
+        moved = space.unbind(leaves, _key(space, slots, depth))
+        leaves = _where_going(paths[:, depth], moved, leaves)
     return leaves
 
 

@@ -1,7 +1,5 @@
 """Named vectors, for work by hand: symbols go in and labels come out."""
 
-import collections
-import difflib
 import functools
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray, Shaped
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.vsa import memory, records, sequences, sets
+from jaxdr.core import InputError, checks, pytree, static
+from jaxdr.core.names import Rows, distinct
+from jaxdr.vsa import records, sequences, sets
+from jaxdr.vsa.nearest import Codebook, Match, cleanup, prepare, top_k
 from jaxdr.vsa.space import Space, Vectors
 
 
@@ -41,12 +40,12 @@ class Label(NamedTuple):
         return f"{self.name!r} ({figures})" if self else f"absent (best {figures})"
 
 
+@pytree
 class Vocabulary:
     """Symbols and their vectors. It never changes; `extended` and `without` make new ones.
 
     Example:
-        >>> from jaxdr import vsa
-        >>> words = Vocabulary.random(jax.random.key(0), vsa.MAP(1024), ["hue", "red", "size"])
+        >>> words = Vocabulary.random(key, vsa.MAP(1024), ["hue", "red", "size"])
         >>> apple = words.record({"hue": "red"})
         >>> words.lookup(words.space.unbind(apple, words["hue"])).name
         'red'
@@ -54,15 +53,18 @@ class Vocabulary:
         True
     """
 
+    space: Space
+    names: tuple[str, ...] = static()
+    vectors: Shaped[Array, "names dim"]
+
     def __init__(
         self, space: Space, names: Iterable[str], vectors: Shaped[ArrayLike, "names dim"]
     ) -> None:
         """Name vectors of your own, which are used as given."""
-        self.space, self.names = space, _distinct(names)
-        self.vectors = jnp.array(space.check_codebook("vectors", vectors))
+        names, vectors = _distinct(names), jnp.array(space.check_codebook("vectors", vectors))
+        vars(self).update(space=space, names=names, vectors=vectors)
         if len(self.names) != len(self.vectors):
             raise InputError(f"there are {len(self.names)} names but {len(self.vectors)} vectors")
-        self._places = {name: place for place, name in enumerate(self.names)}
 
     @classmethod
     def random(cls, key: PRNGKeyArray, space: Space, names: Iterable[str]) -> "Vocabulary":
@@ -93,10 +95,6 @@ class Vocabulary:
 
     def index(self, name: str) -> int:
         """The row of a name in `vectors`."""
-        if name not in self:
-            close = difflib.get_close_matches(str(name), self.names[:10_000], n=1)
-            hint = f" (did you mean {close[0]!r}?)" if close else ""
-            raise InputError(f"the vocabulary has no {name!r}{hint}")
         return self._places[name]
 
     def extended(self, more: "Mapping[str, Vectors] | Vocabulary") -> "Vocabulary":
@@ -114,16 +112,12 @@ class Vocabulary:
 
     def lookup(self, queries: Vectors, *, false_alarm: float = 1e-6) -> Any:
         """The `Label` of a vector, or nested lists of them for a batch."""
-        return self._labels(
-            memory.cleanup(self.space, self._book, queries, false_alarm=false_alarm)
-        )
+        return self._labels(cleanup(self.space, self._book, queries, false_alarm=false_alarm))
 
     def top(self, queries: Vectors, k: int = 5, *, false_alarm: float = 1e-6) -> list[Any]:
         """The labels of the `k` nearest symbols, the nearest first."""
         k = min(checks.count("k", k), len(self))
-        return self._labels(
-            memory.top_k(self.space, self._book, queries, k, false_alarm=false_alarm)
-        )
+        return self._labels(top_k(self.space, self._book, queries, k, false_alarm=false_alarm))
 
     def set(self, names: Iterable[str]) -> Vectors:
         """The set of these symbols."""
@@ -141,21 +135,31 @@ class Vocabulary:
 
     def read_set(self, bundle: Vectors) -> list[str]:
         """The members of one set."""
-        found = sets.decode(self.space, self._one(bundle), self.vectors).found
+        found = sets.decode(self.space, self.vectors, bundle=self._one(bundle)).found
         return [self.names[place] for place in np.flatnonzero(found)]
 
     def read_sequence(self, sequence: Vectors, length: int) -> list[Label]:
         """The first `length` symbols of one sequence."""
-        return self._labels(sequences.decode(self.space, self._one(sequence), self.vectors, length))
+        return self._labels(
+            sequences.decode(self.space, self.vectors, sequence=self._one(sequence), length=length)
+        )
 
     def read_record(self, record: Vectors, keys: Sequence[str]) -> dict[str, Label]:
         """The values of these keys in one record."""
-        match = records.decode(self.space, self._one(record), self[list(keys)], self.vectors)
+        match = records.decode(self.space, self[list(keys)], self.vectors, record=self._one(record))
         return dict(zip(keys, self._labels(match), strict=True))
 
+    @property
+    def _as_codebook(self) -> Vectors:
+        return self.vectors
+
     @functools.cached_property
-    def _book(self) -> memory.Codebook:
-        return memory.prepare(self.space, self.vectors)
+    def _places(self) -> Rows:
+        return Rows("name", self.names)
+
+    @functools.cached_property
+    def _book(self) -> Codebook:
+        return prepare(self.space, self.vectors)
 
     def _one(self, vector: Any) -> Any:
         vector = self.space.check("the vector", vector)
@@ -163,7 +167,7 @@ class Vocabulary:
             raise InputError(f"give one vector, not an array of shape {vector.shape}")
         return vector
 
-    def _labels(self, match: memory.Match) -> Any:
+    def _labels(self, match: Match) -> Any:
         def label(index: Any, similarity: Any, margin: Any, found: Any) -> Any:
             if isinstance(index, list):
                 return list(map(label, index, similarity, margin, found))
@@ -177,12 +181,9 @@ def _distinct(names: Iterable[str]) -> tuple[str, ...]:
     if isinstance(names, str):
         raise InputError("names must be a list of strings; for characters use list(text)")
     names = tuple(names)
-    for name, times in collections.Counter(names).items():
-        if not isinstance(name, str):
-            raise InputError(f"a name must be a string, not {name!r}")
-        if times > 1:
-            raise InputError(f"the name {name!r} is given {times} times")
-    return tuple(map(str, names))
+    for name in (name for name in names if not isinstance(name, str)):
+        raise InputError(f"a name must be a string, not {name!r}")
+    return distinct("the names", names)
 
 
 @jax.jit(static_argnums=1)

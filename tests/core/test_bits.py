@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxdr.core import bits, noise
+from jaxdr._kernels import bits
+from jaxdr.core import noise
 
 
 @pytest.mark.parametrize("dim", [1, 31, 512, 1500, 10_000])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxdr import Status
-from jaxdr.core import cycles, driver
+from jaxdr.core import driver
 
 
 def collatz_step(n, _):
@@ -58,7 +58,7 @@ def test_cycles_of_up_to_32_steps_are_found_after_any_lead_in():
     def step(state, t):
         old, period, anchor = state
         new = jnp.where(old < 0, old + 1, (old + 1) % period)
-        anchor, status = cycles.watch(old, new, anchor, t)
+        anchor, status = driver.watch(old, new, anchor, t)
         return (new, period, anchor), status
 
     ring = driver.Dynamics(lambda problem: ((*problem, problem[0]), Status.RUNNING), step)
@@ -70,8 +70,28 @@ def test_cycles_of_up_to_32_steps_are_found_after_any_lead_in():
 
 def test_a_damped_oscillation_is_not_a_cycle():
     def step(state, t):
-        anchor, status = cycles.watch(state[0], -0.9 * state[0], state[1], t, tolerance=1e-3)
+        anchor, status = driver.watch(state[0], -0.9 * state[0], state[1], t, tolerance=1e-3)
         return (-0.9 * state[0], anchor), status
 
     damped = driver.Dynamics(lambda x: ((x, x), Status.RUNNING), step)
     assert (driver.settle(damped, jnp.linspace(0.01, 5, 50), 500).status == Status.CONVERGED).all()
+
+
+def test_a_bounded_run_ends_as_an_open_one_and_has_a_gradient():
+    def newton(state, _):
+        root, square = state
+        new = (root + square / root) / 2
+        return (new, square), driver.status_of(jnp.abs(new - root) < 1e-6)
+
+    model = driver.Dynamics(lambda x: ((x, x), Status.RUNNING), newton, lambda state: state[0])
+    for limit in (2, 30):
+        assert driver.run(model, 9.0, limit, bounded=True) == driver.run(model, 9.0, limit)
+    gradient = jax.grad(lambda x: driver.run(model, x, 30, bounded=True).value)(9.0)
+    assert gradient == pytest.approx(1 / 6)
+
+
+def test_a_repeat_counts_its_steps_and_has_a_gradient():
+    def rising(x):
+        return driver.repeat(lambda total, done: total * (x + done), 1.0, 3)
+
+    assert jax.value_and_grad(rising)(2.0) == (2 * 3 * 4, 3 * 4 + 2 * 4 + 2 * 3)

@@ -3,7 +3,7 @@ import pytest
 from jaxdr import InputError
 from jaxdr.data import corpora
 from jaxdr.data.grammars import Grammar
-from jaxdr.networks.raam import brackets
+from jaxdr.networks.raam import forest
 
 
 def test_tarzan_has_the_published_counts():
@@ -27,7 +27,7 @@ def test_recursion_is_bounded_by_depth():
 
 def test_the_seven_trees_are_phrases_of_the_grammar():
     phrases = {
-        brackets.write(tree)
+        forest.write(tree)
         for kind in corpora.PHRASES.rules
         for tree in corpora.PHRASES.trees(5, kind)
     }

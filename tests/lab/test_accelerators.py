@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from jaxdr import lab
-from jaxdr.core import launch
-from jaxdr.lab import running
+from jaxdr._kernels import backend
+from jaxdr.lab import sweeps
 
 
 @pytest.mark.parametrize("name", lab.experiments())
 def test_a_study_lowers_for_cuda_and_tpu(name, monkeypatch):
-    monkeypatch.setattr(launch, "on_cpu", lambda: False)
-    plan, _ = running.plan_of(name, quick=True)
+    monkeypatch.setattr(backend, "on_cpu", lambda: False)
+    plan, _ = sweeps.plan_of(name, quick=True)
     if not plan.study.traceable:
         pytest.skip("it runs in Python; test_lowering.py covers the functions that it calls")
     # Sizes change no operation, but a method's or a space's name does.

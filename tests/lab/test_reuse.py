@@ -19,7 +19,7 @@ import pytest
 import xarray as xr
 
 from jaxdr import InputError, lab, vsa
-from jaxdr.lab import engine, environment, plans, record, reporting, running, runs, store
+from jaxdr.lab import engine, environment, execution, plans, record, store, sweeps
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(is kept in|cannot be shown)")
 
@@ -163,7 +163,7 @@ def test_cells_that_trace_other_parameters_share_no_program():
 
 def test_a_users_entry_in_a_table_makes_a_built_in_study_theirs(monkeypatch):
     def programs_count():
-        plan, _ = running.plan_of("sequence-decoding", {"space": "map"}, quick=True)
+        plan, _ = sweeps.plan_of("sequence-decoding", {"space": "map"}, quick=True)
         return not record._is_jaxdrs_own(plan)
 
     assert not programs_count()
@@ -330,9 +330,9 @@ def test_after_any_edits_and_kills_the_numbers_are_a_fresh_runs_or_refused(here,
             outcome(run)
 
     def in_python(config):
-        plan, _ = running.plan_of(config)
+        plan, _ = sweeps.plan_of(config)
         study = dataclasses.replace(plan.study, traceable=False)
-        return runs.in_memory(plans.Plan(study, plan.config), False)
+        return execution.in_memory(plans.Plan(study, plan.config), False)
 
     served = 0
     for name in chance.sample([*CHOICES] * 2, 2 * len(CHOICES)):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jaxdr import InputError, Status
 from jaxdr.data import corpora
 from jaxdr.networks import raam
-from jaxdr.networks.raam import brackets, stacks
+from jaxdr.networks.raam import forest, stacks
 
 SENTENCES = ["a b c", "b", "c c a b a a", "a b"]
 TREES = ["((a b) c)", "(a)", "(a (b (c (a b c)) a) (c b))", "((a (b)) (c a))"]
@@ -24,7 +24,7 @@ any_tree = st.lists(
 
 
 def parsed(texts):
-    return [tree for _, tree in brackets.parse("\n".join(texts))]
+    return [tree for _, tree in forest.parse("\n".join(texts))]
 
 
 def shaken(model):
@@ -116,7 +116,7 @@ def test_trees_of_any_shape_encode_as_by_recursion(tree_model, trees):
     w = jax.tree.map(np.asarray, weights(tree_model))
     expected = [tree_code(w, tree, xp=np) for tree in trees]
     np.testing.assert_allclose(raam.encode(tree_model, trees), expected, atol=1e-4)
-    assert raam.trees(trees).tolist() == [brackets.write(tree) for tree in trees]
+    assert raam.trees(trees).tolist() == [forest.write(tree) for tree in trees]
 
 
 def test_batches_change_no_code(tree_model):

@@ -10,11 +10,13 @@ from scipy import ndimage
 from sklearn.datasets import load_sample_images
 
 from jaxdr import Status, plot
+from jaxdr._kernels import linalg
 from jaxdr.core.errors import InputError
 from jaxdr.data import glyphs
 from jaxdr.plot import scenes as figures
 from jaxdr.resonator import scenes
-from jaxdr.resonator.scenes import Objects, linear, logpolar
+from jaxdr.resonator.scenes import Objects
+from jaxdr.resonator.scenes import poses as placing
 
 LETTERS = glyphs.letters()
 BATCH = 24
@@ -172,10 +174,10 @@ def test_turning_and_scaling_are_shifts_in_log_polar_coordinates():
         distance = np.hypot(x - radius * np.cos(angle), y + radius * np.sin(angle))
         return jnp.asarray(np.exp(-((3 * distance / radius) ** 2)) / radius)
 
-    grid = logpolar.LogPolar((56, 56), 26)
+    grid = placing.LogPolar((56, 56), 26)
     first = grid.forward(blob(9, 0.3))
-    second = grid.forward(blob(9 * np.exp(3 * logpolar.RING_STEP), 0.3 + np.pi / 2))
-    np.testing.assert_allclose(second, np.roll(first, (3, logpolar.ANGLES // 4), (0, 1)), atol=0.06)
+    second = grid.forward(blob(9 * np.exp(3 * placing.RING_STEP), 0.3 + np.pi / 2))
+    np.testing.assert_allclose(second, np.roll(first, (3, placing.ANGLES // 4), (0, 1)), atol=0.06)
     np.testing.assert_allclose(grid.backward(first), blob(9, 0.3), atol=0.015)
 
 
@@ -183,7 +185,7 @@ def test_small_inverses():
     rows = np.random.default_rng(0).normal(size=(5, 4, 18)).astype("f").view(np.complex64)
     matrices = rows @ rows.conj().swapaxes(1, 2)
     np.testing.assert_allclose(
-        jax.jit(linear.inverse)(matrices), np.linalg.inv(matrices), atol=1e-5
+        jax.jit(linalg.inverse)(matrices), np.linalg.inv(matrices), atol=1e-5
     )
 
 

@@ -23,7 +23,7 @@ def test_trees_of_unknown_shape_decode_whole_raw_or_normalized(key):
     space = vsa.MAP(4096)
     branches, items, truth, vectors = forest(key, space, 6, 16, 8)
     for given in vectors, space.normalize(vectors, jax.random.key(1)):
-        result = trees.decode(key, space, given, branches, items, 6)
+        result = trees.decode(key, space, branches, items, tree=given, depth=6)
         assert [result.as_dict(i) for i in range(8)] == truth
         assert (result.status == Status.CONVERGED).all()
     with pytest.raises(InputError, match="index for each axis"):
@@ -32,14 +32,14 @@ def test_trees_of_unknown_shape_decode_whole_raw_or_normalized(key):
     same = encode(space, branches, [*truth[0]], items[np.full(16, 3)])
     given = vectors.at[0].set(same).at[1].set(items[9]).at[2].set(jnp.nan)
     given = given.at[3].set(space.random(jax.random.key(5)))
-    result = trees.decode(key, space, given, branches, items, 6)
+    result = trees.decode(key, space, branches, items, tree=given, depth=6)
     assert [result.as_dict(i) for i in range(4)] == [dict.fromkeys(truth[0], 3), {(): 9}, {}, {}]
 
 
 def test_a_tree_with_more_paths_than_can_be_read(key):
     space = vsa.MAP(8192)
     branches, items, (truth,), vectors = forest(key, space, 15, 16, 1)
-    assert trees.decode(key, space, vectors[0], branches, items, 15).as_dict() == truth
+    assert trees.decode(key, space, branches, items, tree=vectors[0], depth=15).as_dict() == truth
 
 
 @pytest.mark.parametrize(("name", "levels"), [("map", 1), ("bsc", None), ("fhrr", 2), ("hrr", 2)])
@@ -71,7 +71,7 @@ def test_what_cannot_be_decoded_is_refused(key):
     with pytest.raises(InputError, match="change levels"):
         trees.find(key, space, a, items[:2], b, 40, levels=40)
     with pytest.raises(InputError, match="depth"):
-        trees.decode(key, space, a, items[:2], items, 0)
+        trees.decode(key, space, items[:2], items, tree=a, depth=0)
     with pytest.raises(InputError, match="VTB"):
         trees.find(key, vsa.VTB(64), a, items[:2], b, 2)
 

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from jaxdr import resonator, vsa
-from jaxdr.core import launch
+from jaxdr import _batching, resonator, vsa
 from jaxdr.core.errors import InputError
 from jaxdr.vsa import encoders
 
@@ -225,7 +224,7 @@ def test_a_short_period_has_a_default_bandwidth_to_match():
 
 
 def test_equal_queries_have_one_answer_in_float64(monkeypatch):
-    monkeypatch.setattr(launch, "cores", lambda: 2)
+    monkeypatch.setattr(_batching, "cores", lambda: 2)
     space = vsa.FHRR(64)
     books = np.exp(2j * np.pi * rng.random((2, 5, 64)))
     with jax.enable_x64(True):

@@ -4,7 +4,7 @@ import pytest
 
 from jaxdr import resonator, vsa
 from jaxdr.core.errors import InputError, InputWarning
-from jaxdr.vsa import memory
+from jaxdr.vsa import nearest
 
 rng = np.random.default_rng(0)
 
@@ -72,7 +72,7 @@ def test_false_alarms_stay_within_the_stated_rate(key):
 def test_a_million_items_need_little_memory(packed):
     space, shape = vsa.MAP(1024), jax.ShapeDtypeStruct
     table = shape((32, 10**6), np.uint32) if packed else shape((10**6, 1024), np.int8)
-    search = jax.jit(lambda book, queries: memory.cleanup(space, book, queries))
+    search = jax.jit(lambda book, queries: nearest.cleanup(space, book, queries))
     program = search.lower(vsa.Codebook(table, space, 1024, packed), shape((5000, 1024), np.int8))
     assert program.compile().memory_analysis().temp_size_in_bytes < 2**25
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from jaxdr import vsa
+from jaxdr._kernels.phases import from_phases
 from jaxdr.core.errors import InputError
-from jaxdr.vsa.fhrr import from_phases
 
 rng = np.random.default_rng(0)
 

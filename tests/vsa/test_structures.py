@@ -16,7 +16,7 @@ def test_records_decode_in_every_space(space, key):
     def decoded():
         keys, values = space.random(key, (2, 16))
         record = records.encode(space, keys[:12], values[:3:-1])
-        return records.decode(space, record, keys, values)
+        return records.decode(space, keys, values, record=record)
 
     match = decoded()
     assert match.index[:12].tolist() == list(range(15, 3, -1))
@@ -27,10 +27,10 @@ def test_cancellation_reads_what_plain_readout_cannot():
     texts = rng.integers(16, size=(4, 160))  # 1.25 bits for each dimension.
     bundles = np.array(sequences.encode(MAP, ITEMS[texts]), np.float32)
     bundles[2], bundles[3, 0] = 0, np.nan
-    match = sequences.decode(MAP, bundles, ITEMS[:16], 160)
+    match = sequences.decode(MAP, ITEMS[:16], sequence=bundles, length=160)
     np.testing.assert_array_equal(match.index[:2], texts[:2])
     assert match.found.sum(1).tolist() == [160, 160, 0, 0]
-    plain = sequences.decode(MAP, bundles, ITEMS[:16], 160, max_steps=0)
+    plain = sequences.decode(MAP, ITEMS[:16], sequence=bundles, length=160, max_steps=0)
     shifted = np.array([np.roll(bundles[0], -i) for i in range(160)])
     np.testing.assert_array_equal(plain.index[0], (shifted @ ITEMS[:16].T).argmax(1))
     assert (plain.index[0] == texts[0]).mean() < 0.7
@@ -41,7 +41,7 @@ def test_scaled_normalized_overfull_and_foreign_bundles():
     short = np.asarray(sequences.encode(MAP, ITEMS[text[:7]]))
     overfull = sequences.encode(MAP, ITEMS[text])
     bundles = np.float32([short * 1000, MAP.normalize(short), overfull, ITEMS[-1]])
-    match = jax.device_get(sequences.decode(MAP, bundles, ITEMS[:16], 160))
+    match = jax.device_get(sequences.decode(MAP, ITEMS[:16], sequence=bundles, length=160))
     np.testing.assert_array_equal(match.index[:2, :7], [text[:7]] * 2)
     assert match.found[:2, :7].all()
     assert not match.found[:2, 7:].any()
@@ -68,7 +68,7 @@ def test_stacks_and_edits():
     np.testing.assert_array_equal(records.replace(MAP, a * b, a, b, c), a * c)
     popped = []
     for _ in range(4):
-        top, stack = sequences.pop(MAP, stack, ITEMS)
+        top, stack = sequences.pop(MAP, ITEMS, stack=stack)
         popped.append(int(top.index) if top.found else None)
     assert popped == [0, 1, 2, None]
 
@@ -76,7 +76,7 @@ def test_stacks_and_edits():
 def test_sets_tell_members_from_strangers():
     members = rng.random((3, 40)) < np.array([[0], [0.1], [0.7]])
     bundles = MAP.bundle(ITEMS, members)
-    np.testing.assert_array_equal(sets.decode(MAP, bundles, ITEMS).found, members)
+    np.testing.assert_array_equal(sets.decode(MAP, ITEMS, bundle=bundles).found, members)
     np.testing.assert_array_equal(sets.query(MAP, bundles, ITEMS).found[:2], members[:2])
 
 
@@ -99,8 +99,8 @@ def test_trees_graphs_and_automata(name, key):
             graphs.predecessors(space, graph, five[2]),
         ]
         return (
-            trees.decode(space, tree, two, five, 3),
-            graphs.decode(space, graph, five).found,
+            trees.decode(space, two, five, tree=tree, depth=3),
+            graphs.decode(space, five, graph=graph).found,
             sets.query(space, jax.numpy.stack(noisy), five).found,
             automata.run(space, machine, five, two, 0, np.array([1, 0, 0, 0, 1])),
         )
@@ -116,7 +116,9 @@ def test_trees_graphs_and_automata(name, key):
 def test_an_automaton_gives_its_table_back_and_undirected_edges_go_both_ways():
     states, symbols, table = ITEMS[:20], ITEMS[20:24], rng.integers(20, size=(20, 4))
     rows = [(*place, table[place]) for place in np.ndindex(20, 4)][1:]
-    match = automata.decode(MAP, automata.encode(MAP, states, symbols, rows), states, symbols)
+    match = automata.decode(
+        MAP, states, symbols, automaton=automata.encode(MAP, states, symbols, rows)
+    )
     np.testing.assert_array_equal(np.ravel(match.index)[1:], table.ravel()[1:])
     assert np.ravel(match.found).tolist() == [False] + [True] * 79
     both = graphs.encode(MAP, states, [(0, 1), (2, 2)], directed=False)
@@ -133,9 +135,9 @@ def test_an_automaton_gives_its_table_back_and_undirected_edges_go_both_ways():
         (lambda: automata.encode(MAP, ITEMS, ITEMS[:2], [(0, 2, 0)]), "column 1"),
         (lambda: trees.encode(MAP, ITEMS[:2], [(0, 2)], ITEMS[:1]), "from 0 to 1"),
         (lambda: trees.encode(MAP, ITEMS[:2], [(0,)], ITEMS[:2]), "1 paths but 2 leaves"),
-        (lambda: trees.decode(MAP, ITEMS[0], ITEMS[:2], ITEMS, 40), "more than"),
+        (lambda: trees.decode(MAP, ITEMS[:2], ITEMS, tree=ITEMS[0], depth=40), "more than"),
         (lambda: records.encode(MAP, ITEMS[:2], ITEMS[:3]), "do not broadcast"),
-        (lambda: sets.decode(MAP, ITEMS[0], ITEMS[:0]), "empty"),
+        (lambda: sets.decode(MAP, ITEMS[:0], bundle=ITEMS[0]), "empty"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):
@@ -146,10 +148,10 @@ def test_bad_input_names_its_cause(call, cause):
 def test_a_slip_of_the_plain_readout_is_mended_without_message_passing(monkeypatch):
     texts = np.random.default_rng(1).integers(16, size=(12, 22))
     bundles = sequences.encode(MAP, ITEMS[texts])
-    plain = sequences.decode(MAP, bundles, ITEMS[:16], 22, max_steps=0)
+    plain = sequences.decode(MAP, ITEMS[:16], sequence=bundles, length=22, max_steps=0)
     assert (plain.index != texts).any() or (plain.similarity < 0.5 * 22**-0.5).any()
     monkeypatch.delattr(cancellation, "_cancel")
-    match = sequences.decode(MAP, bundles, ITEMS[:16], 22)
+    match = sequences.decode(MAP, ITEMS[:16], sequence=bundles, length=22)
     np.testing.assert_array_equal(match.index, texts)
     assert match.found.all()
 

@@ -8,7 +8,7 @@ import pydantic
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import memory
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.memory import hopfield
 
 Units = Annotated[int, pydantic.Field(ge=2, lt=2**31)]
@@ -17,7 +17,7 @@ Load = Annotated[float, pydantic.Field(gt=0, le=4)]
 
 def loaded(
     key: PRNGKeyArray, units: int, load: Any, max_load: float, cues: int, rule: Any = hopfield.hebb
-) -> tuple["hopfield.Network", Array]:
+) -> tuple["hopfield.Hopfield", Array]:
     """A network of random patterns, and `cues` of them, with repeats if it has fewer.
 
     Patterns are drawn up to `max_load`, so that all loads share one compiled program.

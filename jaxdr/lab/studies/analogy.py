@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import vsa
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.lab.trials import SIGNED, Count, study
 
 # Each creature has a species. An episode is "a bit b, which caused c to flee from d".

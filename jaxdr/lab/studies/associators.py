@@ -10,8 +10,8 @@ from jaxtyping import Array, PRNGKeyArray
 from scipy.linalg import hadamard
 
 from jaxdr import memory
-from jaxdr.core.errors import choose
-from jaxdr.core.linalg import dot
+from jaxdr.core import dot
+from jaxdr.core.names import choose
 from jaxdr.lab.trials import Count, Fraction, study
 from jaxdr.memory import associators
 

@@ -9,7 +9,7 @@ import optax
 import pydantic
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.lab.trials import Count, study
 from jaxdr.memory import boltzmann, restricted
 

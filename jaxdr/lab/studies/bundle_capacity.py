@@ -6,7 +6,7 @@ import xarray as xr
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import vsa
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.lab.trials import Count, study
 from jaxdr.theory import bundles
 

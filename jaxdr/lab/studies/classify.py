@@ -10,7 +10,7 @@ import pydantic
 from jaxtyping import PRNGKeyArray
 from sklearn import datasets, pipeline, preprocessing, svm
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.data.files import checksum
 from jaxdr.data.labelled import read_labelled
 from jaxdr.estimators import HDClassifier

@@ -11,7 +11,7 @@ import xarray as xr
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import memory
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.data import knowledge
 from jaxdr.lab.trials import SIZE, Count, Fraction, study
 from jaxdr.memory import hopfield

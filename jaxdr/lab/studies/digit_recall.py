@@ -10,7 +10,7 @@ import pydantic
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import memory, plot
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.data import digits
 from jaxdr.lab.trials import Count, Fraction, study
 from jaxdr.memory import hopfield

@@ -10,7 +10,7 @@ import numpy as np
 import pydantic
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.data.knowledge import FACTS, TYPES
 from jaxdr.lab.trials import Count, study
 from jaxdr.networks import naming, relations
@@ -54,7 +54,7 @@ def _onions(key: PRNGKeyArray, method: str, prior: float, **_: Any) -> dict[str,
     rise, fall = gorilla[1] - gorilla[0], gorilla[1] - gorilla[2]
     shift = jnp.abs(trout - trout[0]).max()
 
-    def own_share(net: relations.Network) -> Array:
+    def own_share(net: relations.Relations) -> Array:
         evidence = relations.explain(net, asked[0]).evidence
         return evidence[net.parts.index("chimpanzee")] / evidence.sum()
 
@@ -77,7 +77,7 @@ def _types(key: PRNGKeyArray, **_: Any) -> dict[str, Array]:
         believed = relations.estimate(net, [fact[:3] for fact in facts]).probability > 0.5
         return (believed == np.array([fact[3] for fact in facts])).all()
 
-    def bonobo(start: relations.Network) -> Array:
+    def bonobo(start: relations.Relations) -> Array:
         later = relations.learn(start, ("ape", "likes", "onions"))
         return relations.estimate(later, ("bonobo", "likes", "onions")).probability
 

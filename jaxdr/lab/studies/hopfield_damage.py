@@ -8,25 +8,25 @@ import pydantic
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import memory
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.lab.studies._hebb import Load, Units, loaded
 from jaxdr.lab.trials import Count, Fraction, study
 from jaxdr.memory import hopfield
 from jaxdr.theory import hopfield as theory
 
-Damaged = tuple["hopfield.Network", Array]
+Damaged = tuple["hopfield.Hopfield", Array]
 
 
-def _cut(key: PRNGKeyArray, net: "hopfield.Network", damage: Any) -> Damaged:
+def _cut(key: PRNGKeyArray, net: "hopfield.Hopfield", damage: Any) -> Damaged:
     return hopfield.cut_weights(key, net, damage), jnp.ones(net.units, bool)
 
 
-def _blur(key: PRNGKeyArray, net: "hopfield.Network", damage: Any) -> Damaged:
+def _blur(key: PRNGKeyArray, net: "hopfield.Hopfield", damage: Any) -> Damaged:
     size = jnp.sqrt(damage / (1 - damage))
     return hopfield.blur_weights(key, net, size), jnp.ones(net.units, bool)
 
 
-def _remove(key: PRNGKeyArray, net: "hopfield.Network", damage: Any) -> Damaged:
+def _remove(key: PRNGKeyArray, net: "hopfield.Hopfield", damage: Any) -> Damaged:
     removed = jnp.arange(net.units) < jnp.floor(damage * net.units)
     return hopfield.remove_units(net, removed), ~removed
 

@@ -31,7 +31,7 @@ def _crossing(results: Any) -> float:
     return np.interp(0, -np.minimum.accumulate(lead.values), lead["load"])
 
 
-def _merged(key: PRNGKeyArray, net: "hopfield.Network", difference: Array) -> Array:
+def _merged(key: PRNGKeyArray, net: "hopfield.Hopfield", difference: Array) -> Array:
     """Make the second pattern a near copy of the first. Do both end in one state between them?"""
     first = net.patterns[0]
     twins = jnp.stack([first, memory.flip(key, first, difference)])

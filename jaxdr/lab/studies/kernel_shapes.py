@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import vsa
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.lab.trials import SIZE, Count, study
 
 DISTANCES = np.arange(-50, 51) / 5

@@ -15,8 +15,8 @@ from scipy import stats
 from sklearn import decomposition
 
 from jaxdr import plot
-from jaxdr.core import noise
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import InputError, noise
+from jaxdr.core.names import choose
 from jaxdr.data import glyphs
 from jaxdr.data.images import read_images
 from jaxdr.geometry import combinations, directions, latents

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 import numpy as np
 import pydantic
-import threadpoolctl
 import xarray as xr
 from jaxtyping import PRNGKeyArray
 from sklearn import decomposition
 
 from jaxdr import plot
-from jaxdr.core import noise
-from jaxdr.core.errors import InputError, choose
+from jaxdr._batching import one_thread
+from jaxdr.core import InputError, noise
+from jaxdr.core.names import choose
 from jaxdr.data import glyphs
 from jaxdr.data.labelled import read_labelled
 from jaxdr.geometry import combinations, learners
@@ -117,7 +117,7 @@ def trial(
     taught, spare = np.split(np.flatnonzero(~held), [min(examples, round(0.8 * (~held).sum()))])
     seen, unseen = spare[np.isin(number[spare], number[taught])], np.flatnonzero(held)
     # These problems are too small for the threads of BLAS and OpenMP, which would only spin.
-    with threadpoolctl.threadpool_limits(1):
+    with one_thread(None):
         if points.shape[1] > components:
             axes = decomposition.PCA(min(components, len(taught)), svd_solver="covariance_eigh")
             points = axes.fit(points[taught]).transform(points)

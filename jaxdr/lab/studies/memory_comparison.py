@@ -10,7 +10,7 @@ import pydantic
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import memory, plot
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.lab import statistics
 from jaxdr.lab.trials import SIZE, Count, study
 from jaxdr.memory import analysis
@@ -19,8 +19,8 @@ from jaxdr.theory import associators as theory
 
 def _active(model: str, half: int) -> int | None:
     """Willshaw's net gets the sparse patterns that it is made for."""
-    sparse = choose("model", model, memory.MODELS) is memory.MODELS["willshaw"]
-    return round(math.log2(half)) if sparse else None
+    kind = memory.MODELS.resolve(model)
+    return round(math.log2(half)) if kind.binary and kind.pairs else None
 
 
 def _theory(model: str, half: int, patterns: int) -> dict[str, float]:

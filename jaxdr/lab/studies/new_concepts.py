@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import memory
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.data.knowledge import ANIMALS
 from jaxdr.lab.trials import SIGNED, SIZE, Count, study
 from jaxdr.networks import concepts, inference

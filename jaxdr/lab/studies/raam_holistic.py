@@ -12,7 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 from matplotlib.figure import Figure
 
 from jaxdr import plot
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.data import corpora
 from jaxdr.lab.studies import _raam, _tarzan
 from jaxdr.lab.studies._raam import SENTENCES

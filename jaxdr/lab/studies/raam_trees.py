@@ -12,20 +12,20 @@ from jaxdr.data import corpora
 from jaxdr.lab.studies import _raam
 from jaxdr.lab.trials import Count, study
 from jaxdr.networks import raam
-from jaxdr.networks.raam import brackets
+from jaxdr.networks.raam import forest
 from jaxdr.plot import codes as plot_codes
 
 
-def _subtrees(tree: brackets.Tree | str) -> list[brackets.Tree]:
+def _subtrees(tree: forest.Tree | str) -> list[forest.Tree]:
     return [] if isinstance(tree, str) else [tree, *(t for part in tree for t in _subtrees(part))]
 
 
-def _phrases(trees: list[brackets.Tree]) -> list[str]:
-    return list(dict.fromkeys(brackets.write(t) for tree in trees for t in _subtrees(tree)))
+def _phrases(trees: list[forest.Tree]) -> list[str]:
+    return list(dict.fromkeys(forest.write(t) for tree in trees for t in _subtrees(tree)))
 
 
 TAUGHT = raam.trees(corpora.POLLACK_TREES)
-PARTS = _phrases([tree for _, tree in brackets.parse("\n".join(corpora.POLLACK_TREES))])
+PARTS = _phrases([tree for _, tree in forest.parse("\n".join(corpora.POLLACK_TREES))])
 NEW = [phrase for phrase in _phrases(corpora.PHRASES.trees(depth=4)) if phrase not in PARTS]
 KINDS = {
     "noun phrase": "NP",
@@ -50,7 +50,7 @@ def _draw(results: xr.Dataset) -> Iterator[tuple[str, Figure]]:
     yield "Trees that come back exactly from their codes, a dot for each seed.", figure
 
     kinds = {
-        brackets.write(tree): kind
+        forest.write(tree): kind
         for kind, symbol in KINDS.items()
         for tree in corpora.PHRASES.trees(depth=5, start=symbol)
     }

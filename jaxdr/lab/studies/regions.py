@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxdr import plot
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.geometry import hyperplanes, regions
 from jaxdr.lab.trials import Count, study
 from jaxdr.theory import regions as theory

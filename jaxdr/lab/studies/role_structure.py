@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxdr.core.errors import choose
+from jaxdr.core.names import choose
 from jaxdr.lab.trials import Count, study
 from jaxdr.networks import roles
 

@@ -39,7 +39,9 @@ def trial(
 
     noisy = jax.vmap(vsa.sequences.query, (None, None, 0))(algebra, sequence, jnp.arange(length))
     plain = (algebra.similarity(noisy, book).argmax(-1) == text).mean()
-    cancelled = (vsa.sequences.decode(algebra, sequence, book, length).index == text).mean()
+    cancelled = (
+        vsa.sequences.decode(algebra, book, sequence=sequence, length=length).index == text
+    ).mean()
     return {
         "plain": plain,
         "cancelled": cancelled,

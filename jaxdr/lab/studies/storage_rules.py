@@ -5,7 +5,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import memory
 from jaxdr.lab.studies._hebb import Load, Units, check_load, loaded
-from jaxdr.lab.trials import Count, Fraction, NonNegative, study
+from jaxdr.lab.trials import Count, Fraction, study
 from jaxdr.memory import hopfield
 from jaxdr.theory import hopfield as theory
 
@@ -18,7 +18,7 @@ def _theory(rule: str, units: int, load: float, max_load: float) -> dict[str, fl
 
 
 @study(
-    methods=("rule", "margin"),
+    methods=("rule",),
     static=("max_load",),
     axes=dict.fromkeys(["stable", "recalled"], ("query",)),
     theory=_theory,
@@ -31,13 +31,10 @@ def trial(
     max_load: Load = 1.0,
     noise: Fraction = 0.1,
     cues: Count = 32,
-    margin: NonNegative = 0.5,
 ) -> dict[str, Array]:
     """A pattern is `stable` if it is a fixed point, and `recalled` if a noisy cue ends on it."""
     pattern_key, rule_key, noise_key, order_key = jax.random.split(key, 4)
     chosen = hopfield.rule_named(rule, rule_key)
-    if isinstance(chosen, hopfield.ErrorCorrecting):
-        chosen = hopfield.ErrorCorrecting(margin)
     net, wanted = loaded(pattern_key, units, load, max_load, cues, chosen)
     ends = hopfield.settle(order_key, net, memory.flip(noise_key, wanted, noise)).state
     return {"stable": hopfield.stable(net, wanted), "recalled": (ends == wanted).all(-1)}

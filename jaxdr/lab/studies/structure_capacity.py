@@ -11,7 +11,8 @@ import pydantic
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from jaxdr import vsa
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import InputError
+from jaxdr.core.names import choose
 from jaxdr.lab.trials import Count, study
 from jaxdr.networks import raam
 
@@ -49,7 +50,9 @@ def _designed(
     paths = list(itertools.product(range(2), repeat=depth))
     codes = vsa.trees.encode(space, branches, paths, items[leaves])
     if cancel:
-        return vsa.trees.decode(space, codes, branches, items, depth).match.index[:, -len(paths) :]
+        return vsa.trees.decode(space, branches, items, tree=codes, depth=depth).match.index[
+            :, -len(paths) :
+        ]
     read = jnp.stack([vsa.trees.query(space, codes, branches, path) for path in paths], 1)
     return space.similarity(read, items).argmax(-1)
 

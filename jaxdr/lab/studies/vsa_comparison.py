@@ -11,7 +11,7 @@ import xarray as xr
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import plot, vsa
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
 from jaxdr.lab.trials import Count, study
 
 ERROR = 0.01

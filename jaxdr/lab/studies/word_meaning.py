@@ -41,7 +41,7 @@ def _word_sets(key: PRNGKeyArray, words_per_unit: int, density: Any) -> Metrics:
     return {"false_sememes": read.mean((1, 2), where=~has), "true_sememes": read.mean(where=has)}
 
 
-def _removals(key: PRNGKeyArray, net: "model.Network") -> Metrics:
+def _removals(key: PRNGKeyArray, net: "model.Reader") -> Metrics:
     """Remove each hidden unit in turn."""
     each = jnp.eye(net.machine.hidden, dtype=bool), jax.random.split(key, net.machine.hidden)
     right = lax.map(lambda x: model.accuracy(x[1], model.remove_units(net, x[0]), READINGS), each)
@@ -53,7 +53,7 @@ def _removals(key: PRNGKeyArray, net: "model.Network") -> Metrics:
     }
 
 
-def _relearning(key: PRNGKeyArray, net: "model.Network", noise: Any, optimizer: Any) -> Array:
+def _relearning(key: PRNGKeyArray, net: "model.Reader", noise: Any, optimizer: Any) -> Array:
     """Blur the weights and retrain all words but two. Gives the record, with those two last."""
     order_key, blur_key, learn_key = jax.random.split(key, 3)
     order = jax.random.permutation(order_key, len(net.lexicon))

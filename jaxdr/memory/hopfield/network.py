@@ -1,4 +1,4 @@
-"""A Hopfield network, and what can be said of a state without running it."""
+"""A Hopfield network, what can be said of a state without running it, and damage to it."""
 
 import dataclasses
 from typing import Any
@@ -8,16 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int8, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr._kernels import sweeps
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, pytree, static
 from jaxdr.memory import hopfield, states
-from jaxdr.memory.hopfield.weights import Weights, matrix
-from jaxdr.memory.interface import Memory, Recall, pytree, static
+from jaxdr.memory.hopfield.weights import Matrix, Weights, matrix
+from jaxdr.memory.interface import Memory, Recall
+from jaxdr.memory.states import mirrored
 
 
 @pytree
-class Network(Memory):
+class Hopfield(Memory):
     """Threshold units, each connected to all the others. Made by `store` or `from_weights`.
 
     Attributes:
@@ -62,7 +62,7 @@ class Network(Memory):
         raw = (_row_sums(synapses) - synapses.bias) / 2 if self.binary else 0 - synapses.bias
         return raw / synapses.divisor
 
-    def with_thresholds(self, thresholds: Any) -> "Network":
+    def with_thresholds(self, thresholds: ArrayLike) -> "Hopfield":
         """The same weights with other thresholds: one number, or one for each unit."""
         raw = states.per_unit("thresholds", thresholds, self.units) * self.synapses.divisor
         bias = _row_sums(self.synapses) - 2 * raw if self.binary else -raw
@@ -76,18 +76,18 @@ class Network(Memory):
     def valid(self) -> Any:
         return True if self.usable is None else self.usable
 
-    def recall(self, key: PRNGKeyArray, cues: Any, **options: Any) -> Recall:
+    def recall(self, key: PRNGKeyArray, cues: ArrayLike, **options: Any) -> Recall:
         """The same as `hopfield.settle`."""
         return hopfield.settle(key, self, cues, **options)
 
-    def trace(self, key: PRNGKeyArray, cues: Any, **options: Any) -> Any:
+    def trace(self, key: PRNGKeyArray, cues: ArrayLike, **options: Any) -> Any:
         """The same as `hopfield.trace`."""
         return hopfield.trace(key, self, cues, **options)
 
 
 def from_weights(
-    weights: Any, thresholds: Any = 0.0, *, binary: bool = False, symmetric: bool = True
-) -> Network:
+    weights: ArrayLike, thresholds: ArrayLike = 0.0, *, binary: bool = False, symmetric: bool = True
+) -> Hopfield:
     """A network with the given weights, and no stored patterns.
 
     Args:
@@ -96,6 +96,13 @@ def from_weights(
         binary: Whether the units are 0 and 1.
         symmetric: False allows w_ij to differ from w_ji. Such a network has no energy that falls,
             and may never come to rest.
+
+    Returns:
+        A network, for `settle` and `energy`.
+
+    Example:
+        >>> float(energy(from_weights([[0, 1], [1, 0]]), [1, 1]))
+        -1.0
     """
     weights = check_square(weights, symmetric, "pass symmetric=False if that is meant")
     if checks.is_concrete(weights) and np.diagonal(weights).any():
@@ -103,7 +110,7 @@ def from_weights(
     synapses = matrix(jnp.asarray(weights), exact=weights.dtype.kind in "biu")
     spins = jnp.zeros((0, len(weights)), jnp.int8)
     usable = jnp.isfinite(synapses.tie)
-    return Network(synapses, spins, binary=binary, usable=usable).with_thresholds(thresholds)
+    return Hopfield(synapses, spins, binary=binary, usable=usable).with_thresholds(thresholds)
 
 
 def check_square(
@@ -122,17 +129,22 @@ def check_square(
     return weights
 
 
-def check_network(net: Any) -> Network:
-    """Accept one network."""
-    if not isinstance(net, Network):
-        raise InputError(f"net must come from hopfield.store or from_weights, not {type(net)}")
-    if net.synapses.values.ndim != 2:
-        raise InputError("net is a batch of networks; map over it with jax.vmap")
-    return net
+def check_network(net: Any) -> Hopfield:
+    """Accept one."""
+    return checks.made(
+        "net", net, Hopfield, "hopfield.store or from_weights", lambda x: x.synapses.bias
+    )
 
 
-def energy(net: Network, state: Any) -> Float[Array, "..."]:
+def energy(net: Hopfield, state: ArrayLike) -> Float[Array, "..."]:
     """E = -½ Σ w_ij s_i s_j + Σ θ_i s_i, for a state or any batch of them.
+
+    Args:
+        net: The network.
+        state: Shape (..., units).
+
+    Returns:
+        A number for each state. No update of one unit raises it.
 
     Example:
         >>> net = hopfield.store([[1, -1, 1]], hopfield.hebb)
@@ -142,18 +154,44 @@ def energy(net: Network, state: Any) -> Float[Array, "..."]:
     return energy_of(net, _check_state(net, state))
 
 
-def fields(net: Network, state: Any) -> Float[Array, "... units"]:
+def fields(net: Hopfield, state: ArrayLike) -> Float[Array, "... units"]:
     """Each unit's input less its threshold: the energy saved for each 1 that the unit rises."""
     return _fields(net, _check_state(net, state))
 
 
-def overlaps(net: Network, state: Any) -> Float[Array, "... patterns"]:
-    """The agreement with each stored pattern: 1 for the pattern, -1 for its negation."""
+def overlaps(net: Hopfield, state: ArrayLike) -> Float[Array, "... patterns"]:
+    """The agreement with each stored pattern: 1 for the pattern, -1 for its negation.
+
+    Args:
+        net: The network.
+        state: Shape (..., units).
+
+    Returns:
+        m = Σ x_i s_i / N for each pattern x, along a last axis.
+
+    Example:
+        >>> net = memory.hopfield.store([[1, 1, -1, -1]])
+        >>> overlaps(net, [1, 1, 1, -1]).tolist()
+        [0.5]
+    """
     return overlaps_of(net, _check_state(net, state))
 
 
-def stable(net: Network, state: Any = None) -> Bool[Array, "..."]:
-    """Whether no unit would change. By default it is asked of each stored pattern."""
+def stable(net: Hopfield, state: ArrayLike | None = None) -> Bool[Array, "..."]:
+    """Whether no unit would change. By default it is asked of each stored pattern.
+
+    Args:
+        net: The network.
+        state: Shape (..., units).
+
+    Returns:
+        True for each state that is a fixed point.
+
+    Example:
+        >>> net = memory.hopfield.store([[1, 1, -1, -1]])
+        >>> stable(net).tolist()
+        [True]
+    """
     return _stable(net, check_network(net).patterns if state is None else _check_state(net, state))
 
 
@@ -163,7 +201,7 @@ def overlap_of(sums: Array, units: int) -> Array:
     return jnp.where(jnp.abs(sums) == units, jnp.sign(sums), sums / units)
 
 
-def _check_state(net: Network, state: Any) -> Any:
+def _check_state(net: Hopfield, state: Any) -> Any:
     state = states.check_cues(state, check_network(net).units, "states")
     return states.check_alphabet("states", state, net.binary)
 
@@ -173,7 +211,7 @@ def _row_sums(synapses: Weights) -> Array:
 
 
 @jax.jit
-def energy_of(net: Network, state: Array) -> Array:
+def energy_of(net: Hopfield, state: Array) -> Array:
     """`energy`, unchecked."""
     state = state.astype(jnp.float32)
     pairs = (state * net.synapses.inputs(state)).sum(-1)
@@ -181,19 +219,60 @@ def energy_of(net: Network, state: Array) -> Array:
 
 
 @jax.jit
-def _fields(net: Network, state: Array) -> Array:
+def _fields(net: Hopfield, state: Array) -> Array:
     return net.synapses.inputs(state) / net.synapses.divisor - net.thresholds
 
 
 @jax.jit
-def overlaps_of(net: Network, state: Array) -> Array:
+def overlaps_of(net: Hopfield, state: Array) -> Array:
     """`overlaps`, unchecked."""
     signed = 2 * state.astype(jnp.float32) - 1 if net.binary else state
     return overlap_of(dot(signed, net.spins.T), net.units)
 
 
+def cut_weights(key: PRNGKeyArray, net: Hopfield, rate: Scalar) -> Hopfield:
+    """Cut each connection, in both directions, with probability `rate`."""
+    checks.within("rate", rate, 0, 1)
+    return _changed(net, _cut(checks.key(key), check_network(net).synapses, rate))
+
+
+def blur_weights(key: PRNGKeyArray, net: Hopfield, size: Scalar) -> Hopfield:
+    """Add Gaussian noise to each weight, `size` times as large as the weights' root mean square."""
+    checks.within("size", size, 0, 1e6)
+    return _changed(net, _blur(checks.key(key), check_network(net).synapses, size))
+
+
+def remove_units(net: Hopfield, removed: Bool[Array, " units"]) -> Hopfield:
+    """Cut off the units in a mask from the others. They stay as the cue leaves them."""
+    removed = checks.mask("removed", removed, check_network(net).units)
+    synapses, kept = net.synapses, ~removed.reshape(net.units)
+    values = synapses.values * kept[:, None]
+    values = values * kept if isinstance(synapses, Matrix) else values
+    return _changed(net, dataclasses.replace(synapses, values=values, bias=synapses.bias * kept))
+
+
+def _changed(net: Hopfield, synapses: Weights) -> Hopfield:
+    damaged = dataclasses.replace(net, synapses=synapses, rule=None)
+    return damaged.with_thresholds(net.thresholds) if net.thresholds_given else damaged
+
+
 @jax.jit
-def _stable(net: Network, state: Array) -> Array:
+def _cut(key: PRNGKeyArray, synapses: Weights, rate: Array) -> Matrix:
+    whole = synapses.dense()
+    kept = mirrored(jax.random.uniform(key, whole.values.shape)) >= rate
+    return dataclasses.replace(whole, values=whole.values * kept)
+
+
+@jax.jit
+def _blur(key: PRNGKeyArray, synapses: Weights, size: Array) -> Matrix:
+    whole, units = synapses.dense(), synapses.units
+    typical = jnp.sqrt(jnp.square(whole.values).sum() / max(units * (units - 1), 1))
+    draws = mirrored(jax.random.normal(key, whole.values.shape, jnp.float32))
+    return dataclasses.replace(whole, values=whole.values + size * typical * draws)
+
+
+@jax.jit
+def _stable(net: Hopfield, state: Array) -> Array:
     spins, synapses = states.to_spins(state, net.binary), net.synapses
-    new = states.threshold(synapses.inputs(spins) + synapses.bias, spins, synapses.tie)
+    new = sweeps.threshold(synapses.inputs(spins) + synapses.bias, spins, synapses.tie)
     return (new == spins).all(-1) & ~jnp.isnan(synapses.divisor)

@@ -5,26 +5,17 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int8, PRNGKeyArray, UInt32
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt32
 
-from jaxdr.core import batches, checks, cycles, driver, launch, noise, printing
-from jaxdr.core.errors import InputError, choose
-from jaxdr.core.status import Status
+from jaxdr._batching import batched, compiled, lanes, numbered
+from jaxdr._kernels.sweeps import Layout
+from jaxdr.core import ArrayLike, InputError, Scalar, Status, checks, driver, noise
+from jaxdr.core.driver import Trajectory
 from jaxdr.memory import interface, states
-from jaxdr.memory.hopfield.network import Network, check_network, energy_of, overlaps_of
-from jaxdr.memory.hopfield.updates import UPDATES, Layout, Update, random_order
+from jaxdr.memory.hopfield.network import Hopfield, check_network, energy_of, overlaps_of
+from jaxdr.memory.hopfield.updates import UPDATES, Update, random_order
 from jaxdr.memory.hopfield.weights import Weights
 from jaxdr.memory.interface import Recall
-
-
-@printing.readable()
-class Path(NamedTuple):
-    """A recall, with its state, energy and overlaps after each sweep. The first is the cue's."""
-
-    result: Recall
-    states: Int8[Array, "... sweeps units"]
-    energy: Float[Array, "... sweeps"]
-    overlaps: Float[Array, "... sweeps patterns"]
 
 
 class _Cues(NamedTuple):
@@ -44,14 +35,14 @@ class _Lane(NamedTuple):
 
 def settle(
     key: PRNGKeyArray,
-    net: Network,
-    cues: Any,
+    net: Hopfield,
+    cues: ArrayLike,
     *,
     update: Update | str = random_order,
-    max_steps: Any = None,
-    temperature: Any = None,
-    known: Any = None,
-    clamped: Any = None,
+    max_steps: int | Array | None = None,
+    temperature: ArrayLike | None = None,
+    known: ArrayLike | None = None,
+    clamped: ArrayLike | None = None,
 ) -> Recall:
     """Update the units until a whole sweep changes nothing.
 
@@ -70,53 +61,79 @@ def settle(
         known: A mask of the units that the cue gives. The others start with no value.
         clamped: A mask of the units that keep the cue's value throughout.
 
+    Returns:
+        Each cue's last `state`, its sweeps as `steps`, and its `status`.
+
     Example:
         >>> from jaxdr.memory import hopfield
         >>> net = hopfield.store([[1, 1, 1, -1, -1, -1], [1, -1, 1, -1, 1, -1]])
-        >>> out = settle(jax.random.key(0), net, [1, 1, 0, -1, -1, 0])
+        >>> out = settle(key, net, [1, 1, 0, -1, -1, 0])
         >>> out.state.tolist(), Status(int(out.status)).name
         ([1, 1, 1, -1, -1, -1], 'CONVERGED')
+
+    References:
+        Hopfield (1982), Neural networks and physical systems with emergent collective computational
+        abilities.
     """
     update, schedule = resolve_update(update, net), _schedule(temperature)
-    batch, problems = _problems(net, cues, known, clamped)
-    limit = interface.step_limit(_sweeps(max_steps, schedule))
+    problems, limit = (
+        _problems(net, cues, known, clamped),
+        checks.steps(_sweeps(max_steps, schedule)),
+    )
     layout = _layout(checks.key(key), net.synapses, update)
-    results = launch.over_cores(
-        _settle, problems, key, layout, net.valid(), update, schedule, limit,
-        least=interface.cues_for_a_core(net.synapses.values.size), binary=net.binary,
+    return _settle(
+        problems, key, layout, net.valid(), update, schedule, limit,
+        binary=net.binary, work=interface.work_of(net.synapses.values.size),
     )  # fmt: skip
-    return batches.shaped(results, batch)
 
 
 def trace(
     key: PRNGKeyArray,
-    net: Network,
-    cues: Any,
+    net: Hopfield,
+    cues: ArrayLike,
     *,
     update: Update | str = random_order,
     max_steps: int | None = None,
-    temperature: Any = None,
-    known: Any = None,
-    clamped: Any = None,
-) -> Path:
-    """Settle, and record every sweep. The arguments are `settle`'s."""
+    temperature: ArrayLike | None = None,
+    known: ArrayLike | None = None,
+    clamped: ArrayLike | None = None,
+) -> Trajectory:
+    """Settle, and record every sweep. The arguments are `settle`'s.
+
+    Args:
+        key: Decides the order and the noise.
+        net: The network.
+        cues: Shape (..., units).
+        update: The order of updates.
+        max_steps: The sweeps that are recorded.
+        temperature: One number, or one for each sweep.
+        known: A mask of the units that the cue gives.
+        clamped: A mask of the units that keep the cue's value.
+
+    Returns:
+        The `result`, and the `states`, `energy` and `overlaps` after each sweep, the cue's first.
+
+    Example:
+        >>> net = memory.hopfield.store([[1, 1, -1, -1]])
+        >>> trace(key, net, [1, 1, 1, -1], max_steps=1).overlaps.tolist()
+        [[0.5], [1.0]]
+    """
     update, schedule = resolve_update(update, net), _schedule(temperature)
-    batch, problems = _problems(net, cues, known, clamped)
     steps = checks.count("max_steps", _sweeps(max_steps, schedule))
-    path = _trace(problems, checks.key(key), net, update, schedule, steps=steps)
-    return batches.shaped(path, batch)
+    problems = _problems(net, cues, known, clamped)
+    return _trace(problems, checks.key(key), net, update, schedule, steps=steps)
 
 
-def annealing(start: Any, end: Any, sweeps: int) -> Float[Array, " sweeps"]:
+def annealing(start: Scalar, end: Scalar, sweeps: int) -> Float[Array, " sweeps"]:
     """Temperatures that fall by equal ratios from `start` to `end`, and then to 0."""
     for name, value in (("start", start), ("end", end)):
         checks.within(name, value, 1e-30, 1e30)
     return jnp.append(jnp.geomspace(start, end, checks.count("sweeps", sweeps)), 0)
 
 
-def resolve_update(update: Any, net: Network) -> Update:
+def resolve_update(update: Any, net: Hopfield) -> Update:
     """The order that a name stands for, checked against the network."""
-    chosen = update if isinstance(update, Update) else choose("update", update, UPDATES)
+    chosen = UPDATES.resolve(update)
     chosen.check(check_network(net).units)
     return chosen
 
@@ -136,24 +153,22 @@ def _sweeps(max_steps: Any, schedule: Any) -> Any:
     return interface.MAX_STEPS + scheduled if max_steps is None else max_steps
 
 
-def _problems(net: Network, cues: Any, known: Any, clamped: Any) -> tuple[tuple[int, ...], _Cues]:
+def _problems(net: Hopfield, cues: Any, known: Any, clamped: Any) -> _Cues:
     # With a mask, 0 beside 1 is plausible even for units of ±1.
     cues = states.check_cues(cues, net.units)
     cues = net.check(cues) if known is None or net.binary or cues.dtype == bool else cues
-    batch, (rows, numbers) = batches.numbered(cues)
 
     def mask(name: str, values: Any) -> Any:
         if values is None:
             return None
-        values = checks.vectors(name, values, net.units)
-        checks.two_valued(name, values, 0, 1, "it is a mask, not a list of units")
+        values = checks.mask(name, values, net.units)
         library = jnp if isinstance(values, jax.Array) else np
         try:
-            return library.broadcast_to(values.astype(bool), cues.shape).reshape(rows.shape)
+            return library.broadcast_to(values, cues.shape)
         except ValueError:
             raise InputError(f"{name} has shape {values.shape}, cues {cues.shape}") from None
 
-    return batch, _Cues(rows, numbers, mask("known", known), mask("clamped", clamped))
+    return _Cues(*numbered(cues), mask("known", known), mask("clamped", clamped))
 
 
 def _starts(
@@ -182,7 +197,7 @@ def _dynamics(layout: Layout, update: Update, schedule: Any, binary: bool) -> dr
         if lane.held is not None:
             drive = jnp.where(lane.held, lane.spins * jnp.inf, drive)
         spins, summary = update.sweep(layout, lane.spins, lane.summary, drive, seed)
-        anchor, status = cycles.watch(lane.spins, spins, lane.anchor, sweep)
+        anchor, status = driver.watch(lane.spins, spins, lane.anchor, sweep)
         if update.random:
             status = jnp.where(status == Status.CYCLE, int(Status.RUNNING), status)
         if schedule is not None:
@@ -202,15 +217,15 @@ def _thermal(seed: Any, temperature: Array, units: int, binary: bool) -> Array:
     return (2 if binary else 0.5) * temperature * jnp.log(draws / (1 - draws))
 
 
-@launch.compiled()
+@compiled
 def _layout(key: PRNGKeyArray, weights: Weights, update: Update) -> Layout:
     return update.layout(key, weights)
 
 
-@launch.compiled("binary")
+@batched
 def _settle(
     problems: _Cues,
-    key: PRNGKeyArray,
+    key: Array,
     layout: Layout,
     valid: Any,
     update: Update,
@@ -221,15 +236,15 @@ def _settle(
 ) -> Recall:
     starts = _starts(key, problems, layout, valid, update.random or schedule is not None, binary)
     model = _dynamics(layout, update, schedule, binary)
-    spins, steps, status = driver.settle(model, starts, max_steps, interface.lanes())
+    spins, steps, status = driver.settle(model, starts, max_steps, lanes(32, 4096))
     spins = layout.leave(spins, problems.values.shape[-1])
     return Recall(states.from_spins(spins, binary), steps, status)
 
 
-@launch.compiled("steps")
+@batched
 def _trace(
-    problems: _Cues, key: PRNGKeyArray, net: Network, update: Update, schedule: Any, *, steps: int
-) -> Path:
+    problems: _Cues, key: PRNGKeyArray, net: Hopfield, update: Update, schedule: Any, *, steps: int
+) -> Trajectory:
     layout = update.layout(key, net.synapses)
     random = update.random or schedule is not None
     starts = _starts(key, problems, layout, net.valid(), random, net.binary)
@@ -238,4 +253,4 @@ def _trace(
     spins = layout.leave(records, net.units)
     path, values = states.from_spins(spins, net.binary), (spins + 1) / 2 if net.binary else spins
     result = Recall(path[:, -1], outcome.steps, outcome.status)
-    return Path(result, path, energy_of(net, values), overlaps_of(net, values))
+    return Trajectory(result, path, energy_of(net, values), overlaps_of(net, values))

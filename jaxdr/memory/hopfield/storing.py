@@ -8,27 +8,35 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError, choose
+from jaxdr.core import ArrayLike, InputError, checks
+from jaxdr.core.names import choose
+from jaxdr.core.pytrees import traceable
+from jaxdr.core.variants import Variants
 from jaxdr.memory import states
-from jaxdr.memory.hopfield.learning import ErrorCorrecting, ProbabilityFlow, Unlearning
-from jaxdr.memory.hopfield.network import Network, check_network
-from jaxdr.memory.hopfield.rules import covariance, hebb, projection, storkey
+from jaxdr.memory.hopfield.network import Hopfield, check_network
+from jaxdr.memory.hopfield.rules import (
+    ErrorCorrecting,
+    ProbabilityFlow,
+    Unlearning,
+    covariance,
+    hebb,
+    projection,
+    storkey,
+)
 from jaxdr.memory.hopfield.weights import Weights, matrix
-from jaxdr.memory.interface import as_pytree
 
 Rule = Callable[[states.Patterns], Any]
 
 _PROBES = 16
 
-RULES: dict[str, Rule] = {
+RULES = Variants[Rule]("rule", {
     "projection": projection,
     "hebb": hebb,
     "covariance": covariance,
     "storkey": storkey,
     "error-correcting": ErrorCorrecting(),
     "probability-flow": ProbabilityFlow(),
-}
+})  # fmt: skip
 
 
 def rule_named(name: str, key: PRNGKeyArray) -> Rule:
@@ -37,13 +45,13 @@ def rule_named(name: str, key: PRNGKeyArray) -> Rule:
 
 
 def store(
-    patterns: Any,
+    patterns: ArrayLike,
     rule: Rule | str = projection,
     *,
     binary: bool = False,
-    thresholds: Any = None,
-    count: Any = None,
-) -> Network:
+    thresholds: ArrayLike | None = None,
+    count: int | Array | None = None,
+) -> Hopfield:
     """Make a network in which the patterns are minima of the energy.
 
     Args:
@@ -68,13 +76,13 @@ def store(
     patterns = states.check_two_valued(patterns, binary)
     if count is not None:
         checks.within("count", count, 1, len(patterns))
-    rule = as_pytree("rule", rule if callable(rule) else choose("rule", rule, RULES))
+    rule = traceable("rule", RULES.resolve(rule))
     net, load = _store(patterns, rule, count, binary)
     states.warn_if_overfull(load, *patterns.shape)
     return net if thresholds is None else net.with_thresholds(thresholds)
 
 
-def add(net: Network, patterns: Any) -> Network:
+def add(net: Hopfield, patterns: ArrayLike) -> Hopfield:
     """The network that stores these patterns too: its rule is applied to the old and the new."""
     if check_network(net).rule is None:
         raise InputError("net has weights that no rule made; store all the patterns afresh")
@@ -87,21 +95,19 @@ def add(net: Network, patterns: Any) -> Network:
 
 
 @jax.jit(static_argnums=3)
-def _store(patterns: Array, rule: Rule, count: Any, binary: bool) -> tuple[Network, Any]:
+def _store(patterns: Array, rule: Rule, count: Any, binary: bool) -> tuple[Hopfield, Any]:
     spins, units = states.to_spins(patterns, binary), patterns.shape[1]
     if count is not None:
         spins = jnp.where(jnp.arange(len(spins))[:, None] < count, spins, 0)
     weights = rule(spins)
     if not isinstance(weights, Weights):
-        if (shape := jnp.shape(weights)) != (units, units):
-            raise InputError(f"the rule must give a {units}x{units} matrix, not {shape}")
-        weights = matrix(weights)
+        weights = matrix(checks.shape("the rule", weights, (units, units)))
     valid, load = ~jnp.isnan(patterns[-1, 0]) & spins[0].any(), None
     weights = dataclasses.replace(weights, divisor=states.or_nan(weights.divisor, valid))
     if 2 * len(spins) > units:
         load = _load(weights, spins, getattr(rule, "func", None) is projection)
         valid &= load < 1
-    return Network(weights, spins, rule, binary, usable=valid), load
+    return Hopfield(weights, spins, rule, binary, usable=valid), load
 
 
 def _load(weights: Weights, spins: Array, projected: bool) -> Array:

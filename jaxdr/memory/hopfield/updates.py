@@ -1,54 +1,20 @@
 """One sweep, in which every unit is updated once: in some order, or all at the same time."""
 
 import abc
-import dataclasses
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
-from jaxdr.core import bits, checks, noise
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr._kernels import sweeps
+from jaxdr._kernels.sweeps import Layout, threshold
+from jaxdr.core import InputError, checks, dot, noise, pytree
+from jaxdr.core.variants import Variants
 from jaxdr.memory.hopfield.weights import Weights
-from jaxdr.memory.interface import pytree
-from jaxdr.memory.states import Spins, threshold
-
-BLOCK = 64
-# Rows of int8 become floats in a product, which for all blocks at once would take four times more.
-_BLOCKS_AT_ONCE = 128
-
-
-class Layout(NamedTuple):
-    """Weights, arranged once for all the sweeps of all the cues.
-
-    Attributes:
-        weights: With the units in the order of their updates.
-        own: The `own` term of each unit.
-        earlier: For each block, the weights from each of its units to the later ones.
-        order: The unit in each place, unless that is 0, 1, 2, ...
-        places: The place of each unit.
-    """
-
-    weights: Weights
-    own: Float[Array, " units"]
-    earlier: Float[Array, "blocks block block"] | None = None
-    order: Int[Array, " units"] | None = None
-    places: Int[Array, " units"] | None = None
-
-    def enter(self, values: Array, filling: Any) -> Array:
-        """Put a value for each unit in its place."""
-        placed = values if self.order is None else jnp.take(values, self.order, -1, mode="clip")
-        return bits.pad(placed, self.weights.units, filling)
-
-    def leave(self, values: Array, units: int) -> Array:
-        """Undo `enter`."""
-        if self.places is None:
-            return values[..., :units]
-        return jnp.take(values, self.places, -1, mode="clip")
+from jaxdr.memory.states import Spins
 
 
 class Update(abc.ABC):
@@ -65,21 +31,13 @@ class Update(abc.ABC):
         return Layout(weights, weights.own())
 
     @abc.abstractmethod
-    def sweep(
-        self, layout: Layout, spins: Spins, summary: Array, drive: Array, seed: Any
-    ) -> tuple[Spins, Array]:
+    def sweep(self, layout: Layout, spins: Spins, summary: Array, drive: Array, seed: Any) -> tuple:
         """The next state and its summary. `drive` is each unit's input from outside."""
 
 
 @pytree
 class FixedOrder(Update):
-    """Update one unit at a time, in the same order in every sweep: by default 0, 1, 2, ...
-
-    The result is that of a loop over the units, bit for bit, but a block of units takes only a few
-    matrix products. One gives the block's fields. Each unit then corrects its field for the flips
-    of the units before it, again and again until no decision changes. The first unit is right at
-    once and each round settles at least one more, so this ends, in practice within a few rounds.
-    """
+    """Update one unit at a time, in the same order in every sweep: by default 0, 1, 2, ..."""
 
     order: Any = None
 
@@ -92,39 +50,12 @@ class FixedOrder(Update):
             raise InputError(f"order must list each unit from 0 to {units - 1} once")
 
     def layout(self, key: PRNGKeyArray, weights: Weights) -> Layout:
-        order = None if self.order is None else jnp.asarray(self.order, jnp.int32)
-        block = -(-weights.units // -(-weights.units // BLOCK))
-        weights = weights.arranged(order, block)
-        among = lax.map(
-            lambda part: weights.among(*part), _blocks(weights, block), batch_size=_BLOCKS_AT_ONCE
+        return sweeps.in_order(
+            weights, None if self.order is None else jnp.asarray(self.order, "i")
         )
-        own = jnp.diagonal(among, axis1=1, axis2=2).reshape(-1)
-        places = None if order is None else order.at[order].set(jnp.arange(len(order), dtype="i"))
-        return Layout(weights, own, jnp.triu(among.mT, 1), order, places)
 
-    def sweep(
-        self, layout: Layout, spins: Spins, summary: Array, drive: Array, seed: Any
-    ) -> tuple[Spins, Array]:
-        weights, earlier = layout.weights, jnp.asarray(layout.earlier)
-        block = earlier.shape[-1]
-
-        def visit(summary: Array, part: tuple) -> tuple:
-            rows, first, earlier, old, outside = part
-            rows, old = rows.astype(jnp.float32), old.astype(jnp.float32)
-            fields = dot(summary, rows.T) + outside
-
-            def correct(guess: tuple) -> tuple:
-                change = threshold(fields + dot(guess[0], earlier), old, weights.tie) - old
-                return change, (change != guess[0]).any()
-
-            change = threshold(fields, old, weights.tie) - old
-            change, _ = lax.while_loop(lambda guess: guess[1], correct, (change, change.any()))
-            return weights.absorb(summary, rows, first, change), (old + change).astype(jnp.int8)
-
-        new: Array
-        by_block = (x.reshape(-1, block) for x in (spins, drive - layout.own * spins))
-        summary, new = lax.scan(visit, summary, (*_blocks(weights, block), earlier, *by_block))
-        return new.reshape(-1), summary
+    def sweep(self, layout: Layout, spins: Spins, summary: Array, drive: Array, seed: Any) -> tuple:
+        return sweeps.sweep(layout, spins, summary, drive)
 
 
 @pytree
@@ -135,8 +66,7 @@ class RandomOrder(FixedOrder):
         return FixedOrder(jax.random.permutation(key, weights.units)).layout(key, weights)
 
 
-@jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True)
+@pytree
 class FreshOrder(Update):
     """Update one unit at a time, in a new order for each cue and each sweep.
 
@@ -145,9 +75,7 @@ class FreshOrder(Update):
 
     random: ClassVar[bool] = True
 
-    def sweep(
-        self, layout: Layout, spins: Spins, summary: Array, drive: Array, seed: Any
-    ) -> tuple[Spins, Array]:
+    def sweep(self, layout: Layout, spins: Spins, summary: Array, drive: Array, seed: Any) -> tuple:
         weights = layout.weights
 
         def visit(summary: Array, part: tuple) -> tuple:
@@ -163,24 +91,15 @@ class FreshOrder(Update):
         return spins.at[order].set(new), summary
 
 
-@jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Synchronous(Update):
     """Update all units from the last state. The energy can rise, and two states can alternate."""
 
-    def sweep(
-        self, layout: Layout, spins: Spins, summary: Array, drive: Array, seed: Any
-    ) -> tuple[Spins, Array]:
+    def sweep(self, layout: Layout, spins: Spins, summary: Array, drive: Array, seed: Any) -> tuple:
         weights = layout.weights
         fields = dot(summary, weights.values.T) - layout.own * spins + drive
         new = threshold(fields, spins, weights.tie)
         return new, weights.summary(new)
-
-
-def _blocks(weights: Weights, block: int) -> tuple[Array, Array]:
-    """The rows of each block, and its first unit."""
-    firsts = jnp.arange(0, weights.units, block, dtype=jnp.int32)
-    return weights.values.reshape(len(firsts), block, -1), firsts
 
 
 random_order = RandomOrder()
@@ -188,9 +107,9 @@ fixed_order = FixedOrder()
 fresh_order = FreshOrder()
 synchronous = Synchronous()
 
-UPDATES: dict[str, Update] = {
+UPDATES = Variants[Update]("update", {
     "random-order": random_order,
     "fixed-order": fixed_order,
     "fresh-order": fresh_order,
     "synchronous": synchronous,
-}
+}, Update)  # fmt: skip

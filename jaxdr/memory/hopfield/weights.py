@@ -8,10 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxdr.core import bits
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
-from jaxdr.memory.interface import pytree
+from jaxdr.core import InputError, dot, pytree
+from jaxdr.core.arrays import pad
 
 MAX_MATRIX_UNITS = 2**15
 
@@ -21,7 +19,7 @@ _ROUNDING = 2.0**-21
 _MOST_WIDENED = 2**20
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Weights(abc.ABC):
     """Weights and biases, both times `divisor`, so that whole numbers stay whole.
 
@@ -75,8 +73,8 @@ class Weights(abc.ABC):
 
     def _with_rows(self, values: Array, order: Array | None, block: int) -> Any:
         # An endless bias keeps the filling at rest, whatever the noise.
-        bias = bits.pad(_take(self.bias, order), block, jnp.inf)
-        values = bits.pad(_take(values, order), block, axis=0)
+        bias = pad(_take(self.bias, order), block, jnp.inf)
+        values = pad(_take(values, order), block, axis=0)
         return dataclasses.replace(self, values=values, bias=bias)
 
 
@@ -101,7 +99,7 @@ class Matrix(Weights):
         return self
 
     def arranged(self, order: Array | None, block: int) -> Weights:
-        return self._with_rows(bits.pad(_take(self.values, order, 1), block), order, block)
+        return self._with_rows(pad(_take(self.values, order, 1), block), order, block)
 
 
 @pytree

@@ -1,24 +1,24 @@
-"""A restricted machine, its recall, and Gibbs sampling."""
+"""A restricted machine: its recall, Gibbs sampling, and its partition function."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.nn import sigmoid, softplus
+from jax.nn import logsumexp, sigmoid, softplus
 from jax.scipy.special import logit
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxdr import memory
-from jaxdr.core import batches, checks, driver, noise
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
-from jaxdr.core.status import Status
-from jaxdr.memory import interface, states
-from jaxdr.memory.interface import Memory, pytree
+from jaxdr._batching import batched, compiled, each, numbered
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, driver, noise, printing, pytree
+from jaxdr.memory import states
+from jaxdr.memory.interface import Memory
 
 # How much a cue's squared errors count against a grey value.
 _DOUBT = 0.3
+
+_GROUPS = 8
 
 
 @pytree
@@ -53,15 +53,15 @@ class Machine(Memory):
     def weight_count(self) -> int:
         return self.units * self.weights.shape[-1]
 
-    def hidden(self, visible: Any) -> Float[Array, "... hidden"]:
+    def hidden(self, visible: ArrayLike) -> Float[Array, "... hidden"]:
         """The probability that each hidden unit is on."""
         return sigmoid(self._up(self.check(visible)))
 
-    def visible(self, hidden: Any) -> Float[Array, "... visible"]:
+    def visible(self, hidden: ArrayLike) -> Float[Array, "... visible"]:
         """The probability that each visible unit is on."""
         return self._turned().hidden(hidden)
 
-    def free_energy(self, visible: Any) -> Float[Array, "..."]:
+    def free_energy(self, visible: ArrayLike) -> Float[Array, "..."]:
         """Minus the log probability of a visible state, but for `log_partition`."""
         return self._free_energy(self.check(visible))
 
@@ -73,7 +73,9 @@ class Machine(Memory):
         biases = jnp.concatenate([self.visible_biases, self.hidden_biases])
         return memory.boltzmann.Machine(above + above.T, biases, layer != layer[:, None], visible)
 
-    def sample(self, key: PRNGKeyArray, count: int, sweeps: Any) -> Float[Array, "count all"]:
+    def sample(
+        self, key: PRNGKeyArray, count: int, sweeps: int | Array
+    ) -> Float[Array, "count all"]:
         """What `boltzmann.sample` gives."""
         start_key, run_key, hidden_key = jax.random.split(key, 3)
         if self.chains is None:
@@ -134,14 +136,30 @@ class Machine(Memory):
         return jnp.full(self.units, 0.5, "f") if self.chains is None else unit_means(self.chains)
 
 
-def machine(key: PRNGKeyArray, visible: int, hidden: int, *, scale: Any = None) -> Machine:
-    """An untrained machine, with Gaussian weights of size `scale`: by default 1 / √visible."""
+def machine(
+    key: PRNGKeyArray, visible: int, hidden: int, *, scale: Scalar | None = None
+) -> Machine:
+    """An untrained machine, with Gaussian weights of size `scale`: by default 1 / √visible.
+
+    Args:
+        key: Draws the weights.
+        visible: The number of visible units.
+        hidden: That of hidden ones.
+        scale: The weights' standard deviation.
+
+    Returns:
+        A machine, for `learn`.
+
+    Example:
+        >>> machine(key, 12, 6).weights.shape
+        (12, 6)
+    """
     shape = checks.count("visible", visible), checks.count("hidden", hidden)
     return _machine(checks.key(key), visible**-0.5 if scale is None else scale, shape)
 
 
 def gibbs(
-    key: PRNGKeyArray, model: Machine, starts: Any, sweeps: Any = 100
+    key: PRNGKeyArray, model: Machine, starts: ArrayLike, sweeps: int | Array = 100
 ) -> Float[Array, "... visible"]:
     """Sample all the hidden units and then all the visible ones, `sweeps` times from each start.
 
@@ -149,9 +167,7 @@ def gibbs(
     """
     starts = model.check(starts)
     checks.finite("starts", starts)
-    batch, problems = batches.numbered(starts)
-    ends = _gibbs(problems, checks.key(key), model, interface.step_limit(sweeps))
-    return batches.shaped(ends, batch)
+    return _gibbs(numbered(starts), checks.key(key), model, checks.steps(sweeps, "sweeps"))
 
 
 def has_grey(rows: Array) -> Array:
@@ -173,12 +189,84 @@ def draw(seed: Array, probabilities: Array) -> Array:
 def run_chains(model: Machine, seed: Array, starts: Array, sweeps: Array, grey: Any) -> Array:
     """`gibbs` with one seed, and unchecked."""
 
-    def sweep(visible: Array, step: Array) -> tuple:
+    def sweep(visible: Array, step: Array) -> Array:
         hidden = draw(noise.fold(seed, 2 * step), sigmoid(model._up(visible)))
         mean = sigmoid(model._turned()._up(hidden))
-        return jnp.where(grey, mean, draw(noise.fold(seed, 2 * step + 1), mean)), Status.RUNNING
+        return jnp.where(grey, mean, draw(noise.fold(seed, 2 * step + 1), mean))
 
-    return driver.run(driver.Dynamics(lambda x: (x, Status.RUNNING), sweep), starts, sweeps).value
+    return driver.repeat(sweep, starts, sweeps)
+
+
+@printing.readable()
+class Estimate(NamedTuple):
+    """A number, and the standard deviation of its estimate, which is 0 if it is exact."""
+
+    value: Float[Array, ""]
+    error: Float[Array, ""]
+
+
+def log_partition(
+    key: PRNGKeyArray, model: Machine, *, chains: int = 64, sweeps: int | Array = 1000
+) -> Estimate:
+    """Log Z, such that a pattern has the log probability `-model.free_energy(pattern) - value`.
+
+    It is exact if either layer has at most 20 units. Otherwise it is the larger of two estimates,
+    each of which errs low when it misses a minimum: annealed importance sampling from independent
+    units, and importance sampling around the chains that the machine learned with.
+
+    Args:
+        key: Draws the samples.
+        model: The machine.
+        chains: Runs of annealing; a multiple of 8 is used.
+        sweeps: Temperatures in each run.
+
+    Returns:
+        The `value`, and as its `error` the spread of the estimates from eighths of the samples.
+
+    References:
+        Salakhutdinov and Murray (2008), On the quantitative analysis of deep belief networks.
+    """
+    key, runs = checks.key(key), -(-checks.count("chains", chains) // _GROUPS)
+    if min(model.weights.shape) <= states.MAX_ENUMERATED:
+        return Estimate(_enumerated(model), jnp.float32(0))
+    return _estimated(key, model, checks.steps(sweeps, "sweeps"), runs=runs)
+
+
+@jax.jit
+def _enumerated(model: Machine) -> Array:
+    smaller = min(model, model._turned(), key=lambda side: side.units)
+    every = states.every_state(smaller.units)
+    return logsumexp(-each(smaller._free_energy, every, at_once=4096))
+
+
+@compiled
+def _estimated(key: PRNGKeyArray, model: Machine, sweeps: Array, *, runs: int) -> Estimate:
+    seed, turned = jax.random.bits(key, dtype=jnp.uint32), model._turned()
+    base = logit(model._means())
+
+    def anneal(state: tuple, step: Array) -> tuple:
+        visible, weights = state
+        fields, last, beta = model._up(visible), step / sweeps, (step + 1) / sweeps
+        weights += (softplus(beta * fields) - softplus(last * fields)).sum(-1)
+        weights += dot(visible, model.visible_biases - base) / sweeps
+        hidden = draw(noise.fold(seed, 2 * step), sigmoid(beta * fields))
+        mean = sigmoid(beta * turned._up(hidden) + (1 - beta) * base)
+        return draw(noise.fold(seed, 2 * step + 1), mean), weights
+
+    starts = draw(noise.fold(seed, -1), jnp.tile(sigmoid(base), (_GROUPS * runs, 1)))
+    first = jnp.full(len(starts), softplus(base).sum() + turned.units * np.log(2), jnp.float32)
+    samples = [driver.repeat(anneal, (starts, first), sweeps)[1]]
+    if model.chains is not None:
+        fields = model._up(model.chains)
+        hidden = draw(noise.fold(seed, -2), jnp.tile(sigmoid(fields), (_GROUPS * runs, 1)))
+        proposal = logsumexp(dot(hidden, fields.T) - softplus(fields).sum(-1), -1, 1 / len(fields))
+        samples.append(-turned._free_energy(hidden) - proposal)
+
+    def estimates(groups: int) -> Array:
+        means = [logsumexp(x.reshape(groups, -1), -1, groups / len(x)) for x in samples]
+        return jnp.stack(means).max(0)
+
+    return Estimate(estimates(1)[0], estimates(_GROUPS).std(ddof=1))
 
 
 @jax.jit(static_argnums=2)
@@ -191,9 +279,7 @@ def _in_range(values: Any) -> Any:
     return ~(abs(values.mean(dtype=np.float32) - 0.5) > 1)
 
 
-@jax.jit
+@batched
 def _gibbs(problems: tuple, key: PRNGKeyArray, model: Machine, sweeps: Array) -> Array:
     starts, seeds = problems[0].astype(jnp.float32), noise.seeds(key, problems[1])
-    return jax.vmap(run_chains, (None, 0, 0, None, None))(
-        model, seeds, starts, sweeps, model._grey()
-    )
+    return jax.vmap(lambda s, x: run_chains(model, s, x, sweeps, model._grey()))(seeds, starts)

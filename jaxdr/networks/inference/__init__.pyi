@@ -1,5 +1,5 @@
 from . import landscapes as landscapes
-from .items import Memory as Memory
+from .items import Items as Items
 from .items import Rules as Rules
 from .items import rules as rules
 from .items import store as store

@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, checks, pytree, static
+from jaxdr.core.names import distinct
+from jaxdr.core.printing import Tabular, column
 from jaxdr.memory import states
-from jaxdr.memory.interface import pytree, static
 from jaxdr.networks import naming
 from jaxdr.networks.inference import landscapes
 from jaxdr.networks.inference.landscapes import Landscape
-from jaxdr.networks.printing import Tabular, column
 
 
 @pytree
-class Memory(Tabular):
+class Items(Tabular):
     """Items as stable patterns over one set of units. Made by `store`.
 
     Attributes:
@@ -76,7 +75,7 @@ def store(
     hidden: int | None = None,
     names: Sequence[Any] | None = None,
     features: Sequence[Any] | None = None,
-) -> Memory:
+) -> Items:
     """Make each item a stable pattern of a Hopfield network.
 
     Args:
@@ -90,8 +89,7 @@ def store(
         features: The names of its columns.
 
     Example:
-        >>> import jax
-        >>> store(jax.random.key(0), {"bat": ["flies", "fur"], "hen": {"legs": 2}})
+        >>> store(key, {"bat": ["flies", "fur"], "hen": {"legs": 2}})
         item  features
         bat   flies, fur
         hen   legs=2
@@ -106,10 +104,10 @@ def store(
         items = naming.marks("feature", list(naming.present("items", said).values()), features)
     rows, columns = states.check_patterns(items, "items").shape
     labels = _labels("names", names, rows), _labels("features", features, columns)
-    return Memory(landscapes.store(key, items, hidden), *labels)
+    return Items(landscapes.store(key, items, hidden), *labels)
 
 
-def rules(memory: Memory, feature: str | None = None, *, count: int = 10) -> Rules:
+def rules(memory: Items, feature: str | None = None, *, count: int = 10) -> Rules:
     """The strongest weights between features, or between one `feature` and the others.
 
     That one value of a key rules out its others, as "legs=2" does "legs=4", is left out.
@@ -128,23 +126,19 @@ def rules(memory: Memory, feature: str | None = None, *, count: int = 10) -> Rul
     return Rules(pairs.reshape(-1, 2)[strongest], weight[strongest], memory.features)
 
 
-def check_memory(memory: Any) -> Memory:
-    """Accept one memory."""
-    if not isinstance(memory, Memory):
-        raise InputError(f"memory must come from inference.store, not {type(memory).__name__}")
-    if memory.landscape.mean.ndim != 1:
-        raise InputError("memory is a batch of memories; map over it with jax.vmap")
-    return memory
+def check_memory(memory: Any) -> Items:
+    """Accept one."""
+    return checks.made("memory", memory, Items, "inference.store", lambda x: x.landscape.mean)
 
 
-def listed(state: Any, features: Sequence[str]) -> list[str]:
+def listed(state: ArrayLike, features: Sequence[str]) -> list[str]:
     """The features that are on in each state, as text."""
     rows = np.asarray(state)[..., : len(features)].reshape(-1, len(features))
     return [", ".join(column(np.flatnonzero(row), features)) for row in rows]
 
 
 def _labels(what: str, names: Sequence[Any] | None, count: int) -> tuple[str, ...]:
-    labels = naming.distinct(what, range(count) if names is None else names)
+    labels = distinct(what, range(count) if names is None else names)
     if len(labels) != count:
         raise InputError(f"{what} has {len(labels)} entries, but the array has {count}")
     return labels

@@ -16,14 +16,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Int8, PRNGKeyArray
 
-from jaxdr.core import batches, checks, launch, printing
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
-from jaxdr.core.status import Status
+from jaxdr._batching import batched, numbered
+from jaxdr.core import InputError, Status, bounded, checks, dot, printing, pytree, static
 from jaxdr.memory import hopfield, states
 from jaxdr.memory.hopfield.rules import basis
 from jaxdr.memory.hopfield.weights import hollow
-from jaxdr.memory.interface import Recall, cues_for_a_core, pytree, static
+from jaxdr.memory.interface import Recall, work_of
+
+__all__ = ["Landscape", "Search", "sample", "search", "settle", "store"]
+
 
 MAX_UNITS = 10_000
 HIDDEN_PER_ITEM = 8
@@ -55,7 +56,7 @@ class Landscape:
         """The number of hidden units."""
         return self.mean.shape[-1] - self.visible
 
-    def network(self) -> "hopfield.Network":
+    def network(self) -> "hopfield.Hopfield":
         """The Hopfield network that has this energy, but for a constant."""
         q = self.penalties
         return hopfield.from_weights(
@@ -69,8 +70,8 @@ class Landscape:
 
     def margin(self, state: Array) -> Float[Array, "..."]:
         """The least rise in energy from flipping one unit. A state is stable if it is above 0."""
-        slope = dot(state - self.mean, self.penalties)
-        return ((1 - 2.0 * state) * slope + jnp.diagonal(self.penalties) / 2).min(-1)
+        gradient = dot(state - self.mean, self.penalties)
+        return ((1 - 2.0 * state) * gradient + jnp.diagonal(self.penalties) / 2).min(-1)
 
     def inputs(self, description: Array) -> Float[Array, "... units"]:
         """What a description gives each unit."""
@@ -84,7 +85,9 @@ class Landscape:
 
 @pytree
 class Search:
-    """Anneal under the description, let go of it and settle; then keep the deepest of the tries.
+    """Simulated annealing with restarts. The state of lowest energy is kept.
+
+    The description is an input during the annealing, and is removed for a last descent.
 
     Attributes:
         evidence: The largest input from the description. Flipping a unit of an item costs about ½.
@@ -94,19 +97,11 @@ class Search:
         tries: Independent runs for each description.
     """
 
-    evidence: Any = 0.35
-    hot: Any = 0.16
-    cold: Any = 0.08
-    sweeps: int = static(default=6)
-    tries: int = static(default=16)
-
-    def check(self) -> None:
-        """Refuse settings that make no sense."""
-        checks.within("evidence", self.evidence, 0, 1e6)
-        checks.within("hot", self.hot, 1e-6, 1e6)
-        checks.within("cold", self.cold, 1e-6, 1e6)
-        checks.count("sweeps", self.sweeps)
-        checks.count("tries", self.tries)
+    evidence: float = bounded(0.35, 0, 1e6)
+    hot: float = bounded(0.16, 1e-6, 1e6)
+    cold: float = bounded(0.08, 1e-6, 1e6)
+    sweeps: int = static(default=6, least=1)
+    tries: int = static(default=16, least=1)
 
 
 @printing.readable()
@@ -139,12 +134,9 @@ def search(key: PRNGKeyArray, landscape: Landscape, descriptions: Any, method: S
     """Find the deepest state under each description, a row of weights for the visible units."""
     if not isinstance(method, Search):
         raise InputError(f"search must be like inference.Search(tries=8), not {method!r}")
-    method.check()
-    descriptions = states.check_cues(descriptions, landscape.visible, "descriptions")
-    batch, problems = batches.numbered(descriptions)
-    least = cues_for_a_core(landscape.penalties.size * method.tries)
-    found = launch.over_cores(_search, problems, checks.key(key), landscape, method, least=least)
-    return batches.shaped(found, batch)
+    problems = numbered(states.check_cues(descriptions, landscape.visible, "descriptions"))
+    work = work_of(landscape.penalties.size * method.tries)
+    return _search(problems, checks.key(key), landscape, method, work=work)
 
 
 def sample(
@@ -186,7 +178,7 @@ def _store(key: PRNGKeyArray, features: Array, hidden: int) -> Landscape:
     return Landscape(states.or_nan(penalties, ~jnp.isnan(features[0, 0])), mean, patterns, visible)
 
 
-@launch.compiled()
+@batched
 def _search(problems: tuple, key: PRNGKeyArray, landscape: Landscape, method: Search) -> Found:
     descriptions, numbers = problems
     finite = jnp.isfinite(descriptions).all(-1)

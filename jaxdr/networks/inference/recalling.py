@@ -7,15 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Int8, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
-from jaxdr.core.status import Status
-from jaxdr.memory.interface import pytree, static
+from jaxdr.core import InputError, Status, checks, dot, pytree, static
+from jaxdr.core.printing import Tabular, column, named
 from jaxdr.networks.inference import landscapes
-from jaxdr.networks.inference.items import Memory, check_memory, listed
+from jaxdr.networks.inference.items import Items, check_memory, listed
 from jaxdr.networks.inference.landscapes import Found, Landscape, Search
-from jaxdr.networks.printing import Tabular, column, named
 
 THOROUGH = Search()
 LOOSE = Search(evidence=0.1, hot=0.15, cold=0.08, sweeps=10, tries=1)
@@ -73,7 +69,7 @@ class Tally(Tabular):
 
 
 def recall(
-    key: PRNGKeyArray, memory: Memory, descriptions: Any, *, search: Search = THOROUGH
+    key: PRNGKeyArray, memory: Items, descriptions: Any, *, search: Search = THOROUGH
 ) -> Recollection:
     """Settle on the item that fits a description best, though parts of it may be wrong.
 
@@ -87,7 +83,6 @@ def recall(
     Example:
         >>> from jaxdr.data import knowledge
         >>> from jaxdr.networks import inference
-        >>> key = jax.random.key(0)
         >>> memory = inference.store(key, knowledge.ANIMALS)
         >>> recall(key, memory, ["flies", "nocturnal", "fur", "lays eggs", "milk"]).name
         'bat'
@@ -97,7 +92,7 @@ def recall(
 
 
 def tally(
-    key: PRNGKeyArray, memory: Memory, description: Any, *, runs: int = 1000, search: Search = LOOSE
+    key: PRNGKeyArray, memory: Items, description: Any, *, runs: int = 1000, search: Search = LOOSE
 ) -> Tally:
     """Recall many times under weak evidence: the better an item fits, the more often it comes."""
     weights = check_memory(memory).describe(description)
@@ -109,7 +104,7 @@ def tally(
     return Tally(fit, share, memory.names)
 
 
-def confabulations(key: PRNGKeyArray, memory: Memory, *, runs: int = 1000) -> Recollection:
+def confabulations(key: PRNGKeyArray, memory: Items, *, runs: int = 1000) -> Recollection:
     """The stable patterns that were never stored and that random starts find, commonest first.
 
     Their number depends on the values, so this does not run under `jit`.
@@ -122,7 +117,7 @@ def confabulations(key: PRNGKeyArray, memory: Memory, *, runs: int = 1000) -> Re
     return _named(memory, Found(*(x[novel] for x in found)))
 
 
-def _named(memory: Memory, found: Found) -> Recollection:
+def _named(memory: Items, found: Found) -> Recollection:
     return Recollection(*found, memory.names, memory.features)
 
 

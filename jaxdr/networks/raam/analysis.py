@@ -8,8 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy.cluster import hierarchy
 
-from jaxdr.core import checks, printing
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, checks, printing
 from jaxdr.networks.raam.sequence import SequenceRAAM
 from jaxdr.networks.raam.stacks import Sequences
 
@@ -44,7 +43,7 @@ def word_codes(model: SequenceRAAM, items: Any) -> Float[Array, "words hidden"]:
     return _word_codes(model, model.read(items))
 
 
-def best_unit(codes: Rows, members: Any) -> Separation:
+def best_unit(codes: Rows, members: ArrayLike) -> Separation:
     """Find the unit and threshold that misplace the fewest items, such as nouns among verbs.
 
     Among equals, the widest gap wins.
@@ -67,7 +66,7 @@ def cluster(codes: Rows) -> Float[np.ndarray, "items-1 4"]:
     return hierarchy.linkage(codes, "average")
 
 
-def cluster_exceptions(codes: Rows, members: Any) -> int:
+def cluster_exceptions(codes: Rows, members: ArrayLike) -> int:
     """The fewest items misplaced when one cluster is taken to be one of the two classes."""
     codes, members = map(np.asarray, labelled(codes, members))
     known = ~np.isnan(codes).any(1)
@@ -81,7 +80,7 @@ def cluster_exceptions(codes: Rows, members: Any) -> int:
     return int(np.minimum(wrong, len(members) - wrong).min())
 
 
-def labelled(codes: Any, members: Any) -> tuple[Any, Any]:
+def labelled(codes: ArrayLike, members: ArrayLike) -> tuple[Any, Any]:
     """Accept rows of codes, and true or false for each."""
     codes, members = checks.array("codes", codes), checks.array("labels", members)
     if codes.ndim != 2 or members.shape != codes.shape[:1] or len(codes) < 2:

@@ -1,6 +1,7 @@
 """From structures to codes and back."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -8,29 +9,35 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxdr.core import checks, driver, launch
-from jaxdr.core.errors import InputError
-from jaxdr.core.status import Status
+from jaxdr._batching import batched, compiled, lanes
+from jaxdr.core import ArrayLike, InputError, Status, checks, driver
 from jaxdr.networks.raam.forest import MAX_NODES, Levels, Trees
 from jaxdr.networks.raam.network import RAAM, Decoded
 from jaxdr.networks.raam.stacks import Sequences
 from jaxdr.networks.raam.vocabulary import UNFINISHED, bucket, widened
 
-_LANES = 32
-_LEAST_FOR_A_CORE = 512
+Structures = Sequences | Trees | Sequence[str | Sequence]
 
 
-def encode(model: RAAM, items: Any) -> Float[Array, "structures hidden"]:
+def encode(model: RAAM, items: Structures) -> Float[Array, "structures hidden"]:
     """The code of each structure.
 
     Args:
         model: A trained network.
         items: `Sequences` or `Trees`, or a list of what `raam.sequences` or `raam.trees` takes.
+
+    Returns:
+        A row of `model.hidden` numbers for each structure.
+
+    Example:
+        >>> model = raam.train(key, raam.sequences(["a b", "b"]), hidden=8).model
+        >>> encode(model, ["b a"]).shape
+        (1, 8)
     """
     return _encode(model, _bucketed(model.read(items)))
 
 
-def decode(model: RAAM, codes: Any, *, max_depth: int = 64, max_nodes: int = 64) -> Decoded:
+def decode(model: RAAM, codes: ArrayLike, *, max_depth: int = 64, max_nodes: int = 64) -> Decoded:
     """Take codes apart, without being told their shapes, until every branch ends.
 
     Args:
@@ -38,15 +45,19 @@ def decode(model: RAAM, codes: Any, *, max_depth: int = 64, max_nodes: int = 64)
         codes: Any batch of codes.
         max_depth: The most words in a sequence, or levels of brackets in a tree.
         max_nodes: The most inner nodes in a tree.
+
+    Returns:
+        The `symbols`, which `spell` turns into text, a `confidence` and a `status`.
+
+    Example:
+        >>> model = raam.train(key, raam.sequences(["a b", "b"]), hidden=8).model
+        >>> spell(model, decode(model, encode(model, ["a b"])))
+        ['a b']
     """
-    codes = checks.vectors("codes", codes, model.hidden)
-    if codes.dtype.kind == "c":
-        raise InputError("codes must be real, not complex")
+    codes = checks.real("codes", checks.vectors("codes", codes, model.hidden))
     limits = {"max_depth": max_depth, "max_nodes": max_nodes}
     limits = {name: checks.count(name, value, most=MAX_NODES) for name, value in limits.items()}
-    rows = codes.reshape(-1, model.hidden)
-    decoded = launch.over_cores(_decode, rows, model, least=_LEAST_FOR_A_CORE, **limits)
-    return Decoded(*(x.reshape(codes.shape[:-1] + x.shape[1:]) for x in decoded))
+    return _decode(codes, model, work=4 * model.hidden**2, **limits)
 
 
 def spell(model: RAAM, decoded: Decoded) -> list[str]:
@@ -59,7 +70,9 @@ def spell(model: RAAM, decoded: Decoded) -> list[str]:
     ]
 
 
-def matches(model: RAAM, codes: Any, items: Any, *, confidence: float = 0.0) -> Bool[Array, " n"]:
+def matches(
+    model: RAAM, codes: ArrayLike, items: Any, *, confidence: float = 0.0
+) -> Bool[Array, " n"]:
     """Whether each code decodes to its structure exactly, and ends there.
 
     Args:
@@ -78,8 +91,24 @@ def matches(model: RAAM, codes: Any, items: Any, *, confidence: float = 0.0) -> 
     return _same(decoded, widened(data.symbols, decoded.symbols.shape[1:]), confidence)
 
 
-def recalled(model: RAAM, items: Any, *, confidence: float = 0.0) -> Bool[Array, " structures"]:
-    """Whether each structure comes back from its own code. See `matches`."""
+def recalled(
+    model: RAAM, items: Structures, *, confidence: float = 0.0
+) -> Bool[Array, " structures"]:
+    """Whether each structure comes back from its own code. See `matches`.
+
+    Args:
+        model: A trained network.
+        items: The structures, as for `encode`.
+        confidence: The least activity that every winning unit needs.
+
+    Returns:
+        True for each structure that decodes exactly.
+
+    Example:
+        >>> model = raam.train(key, raam.sequences(["a b", "b"]), hidden=8).model
+        >>> recalled(model, ["a b", "b"]).tolist()
+        [True, True]
+    """
     data = model.read(items)
     return matches(model, encode(model, data), data, confidence=confidence)
 
@@ -94,16 +123,15 @@ def _bucketed(data: Sequences | Trees) -> Sequences | Trees:
     return dataclasses.replace(data, symbols=None, levels=Levels(children, None))
 
 
-@launch.compiled()
+@compiled
 def _encode(model: RAAM, data: Sequences | Trees) -> Array:
     return model.encode(data)
 
 
-@launch.compiled("max_depth", "max_nodes")
-def _decode(codes: Array, model: RAAM, max_depth: int, max_nodes: int) -> Decoded:
+@batched
+def _decode(codes: Array, model: RAAM, *, max_depth: int, max_nodes: int) -> Decoded:
     dynamics, steps = model.decoding(max_depth, max_nodes)
-    lanes = _LANES if launch.on_cpu() else None
-    (symbols, confidence), _, status = driver.settle(dynamics, codes.astype("f4"), steps, lanes)
+    (symbols, confidence), _, status = driver.settle(dynamics, codes.astype("f4"), steps, lanes())
     return Decoded(symbols, jnp.where(status == Status.NON_FINITE, 0, confidence), status)
 
 

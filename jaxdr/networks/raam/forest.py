@@ -1,24 +1,74 @@
-"""Trees of any shapes, as arrays that a network takes a level at a time."""
+"""Trees of any shapes: as bracketed text, and as arrays that a network takes a level at a time."""
 
-import dataclasses
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jaxdr.core import checks, pytrees
-from jaxdr.core.errors import InputError
-from jaxdr.networks.raam import brackets, vocabulary
-from jaxdr.networks.raam.brackets import MAX_DEPTH, Tree
+from jaxdr.core import ArrayLike, InputError, checks, pytree, static
+from jaxdr.networks.raam import vocabulary
 from jaxdr.networks.raam.vocabulary import PAD
+
+Tree = tuple["Tree | str", ...]
+
+MAX_DEPTH = 200
+
+_TOKEN = re.compile(r"[()]|[^\s()]+")
 
 MAX_ARITY = 64
 MAX_NODES = 4096
 FULL_BATCH, BATCH = 256, 64
 
 _EMPTY, _INNER = object(), object()
+
+
+def parse(text: str, origin: str = "line") -> Iterator[tuple[int, Tree]]:
+    """Yield each tree in a text, with the line where it starts. A tree may go on in indented lines.
+
+    Example:
+        >>> list(parse("((D N) V)"))
+        [(1, (('D', 'N'), 'V'))]
+    """
+    unclosed: list[list] = []
+    start = 0
+    for number, line in enumerate(text.split("\n"), 1):
+        # Were it to go on in any line, a missing bracket and a later extra one would cancel.
+        if unclosed and line[:1].strip():
+            break
+        for token in (match[0] for match in _TOKEN.finditer(line)):
+            if token == "(":
+                start = start if unclosed else number
+                unclosed.append([])
+                if len(unclosed) > MAX_DEPTH:
+                    raise InputError(f"{origin} {number}: nested more than {MAX_DEPTH} deep")
+            elif not unclosed:
+                fault = "closes no bracket" if token == ")" else "stands outside all brackets"
+                raise InputError(f"{origin} {number}: {token!r} {fault}")
+            elif token != ")":
+                unclosed[-1].append(token)
+            elif not (node := tuple(unclosed.pop())):
+                raise InputError(f"{origin} {number}: a pair of brackets is empty")
+            elif unclosed:
+                unclosed[-1].append(node)
+            else:
+                yield start, node
+    if unclosed:
+        raise InputError(
+            f"{origin} {start}: a '(' is never closed (a tree may go on only in indented lines)"
+        )
+
+
+def write(tree: Tree | str) -> str:
+    """A tree as bracketed text."""
+    return tree if isinstance(tree, str) else f"({' '.join(map(write, tree))})"
+
+
+def leaves(tree: Tree | str) -> tuple[str, ...]:
+    """The words of a tree, from left to right."""
+    return (tree,) if isinstance(tree, str) else tuple(w for part in tree for w in leaves(part))
 
 
 class Levels(NamedTuple):
@@ -34,8 +84,7 @@ class Levels(NamedTuple):
     parent: Int[Any, "batches levels slots"]
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Trees:
     """Trees with words at their leaves. Index it with a slice or a concrete array to take some.
 
@@ -52,8 +101,8 @@ class Trees:
     symbols: Int[Any, "trees nodes"]
     levels: Levels
     roots: Int[Any, "trees 3"]
-    words: tuple[str, ...] = dataclasses.field(metadata={"static": True})
-    arity: int = dataclasses.field(metadata={"static": True})
+    words: tuple[str, ...] = static()
+    arity: int = static()
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -69,7 +118,7 @@ class Trees:
         size = checks.count("batch_size", batch_size)
         return _arranged(np.asarray(self.symbols), self.words, self.arity, size)
 
-    def reworded(self, numbers: Any, words: Sequence[str]) -> "Trees":
+    def reworded(self, numbers: ArrayLike, words: Sequence[str]) -> "Trees":
         """The same shapes, with word i replaced by `words[numbers[i]]`. `numbers` may be traced."""
         if checks.array("numbers", numbers).shape != (len(self.words),):
             raise InputError(f"numbers must have one entry for each of {len(self.words)} words")
@@ -99,6 +148,9 @@ def trees(
         words: The vocabulary; by default the words that occur, sorted.
         arity: The most children that a node may have; by default the most that one has.
         places: What a message calls each item, such as its file and line.
+
+    Returns:
+        The data, for `train` and `encode`.
 
     Example:
         >>> trees(["((D N) V)", ("V", ("D", "N"))]).tolist()
@@ -135,7 +187,7 @@ def _inner_nodes(item: Any, place: str, arity: int) -> list[list]:
     """The children of each inner node, breadth first, with a marker for those that are inner."""
     level: list[Tree] = [item]
     if isinstance(item, str):
-        level = [tree for _, tree in brackets.parse(item, f"{place}, line")]
+        level = [tree for _, tree in parse(item, f"{place}, line")]
         if len(level) != 1:
             raise InputError(f"{place}: holds {len(level)} trees; it must hold one")
     nodes = []

@@ -6,45 +6,38 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import optax
-from flax import nnx
 from jax.tree_util import Partial
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxdr import train
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, InputError, checks, pytree, static
 from jaxdr.networks.raam.analysis import labelled
 from jaxdr.networks.raam.network import MAX_HIDDEN
 from jaxdr.networks.raam.stacks import Sequences
 from jaxdr.networks.raam.vocabulary import PAD
+from jaxdr.train.perceptrons import Perceptron
 
 Codes = Float[Array, "... hidden"]
 
 
-class Probe(nnx.Module):
+@pytree
+class Probe(Perceptron):
     """A network from codes to an array of any shape, with one hidden layer of tanh units."""
 
-    def __init__(self, key: PRNGKeyArray, inputs: int, hidden: int, shape: tuple[int, ...]) -> None:
-        keys, outputs = jax.random.split(key), math.prod(shape)
-        draw = jax.nn.initializers.lecun_normal(dtype=jnp.float32)
-        self.first = nnx.Param(draw(keys[0], (inputs, hidden)))
-        self.second = nnx.Param(draw(keys[1], (hidden, outputs)))
-        self.first_bias = nnx.Param(jnp.zeros(hidden, jnp.float32))
-        self.second_bias = nnx.Param(jnp.zeros(shape, jnp.float32))
+    shape: tuple[int, ...] = static()
+    activation = staticmethod(jnp.tanh)
 
     def net(self, codes: Codes) -> Array:
         """The net input of the output units."""
-        codes = checks.vectors("codes", codes, len(self.first[...]))
-        middle = jnp.tanh(dot(codes, self.first[...]) + self.first_bias[...])
-        bias = self.second_bias[...]
-        return dot(middle, self.second[...]).reshape(codes.shape[:-1] + bias.shape) + bias
+        net = Perceptron.__call__(self, checks.vectors("codes", codes, self.inputs))
+        return net.reshape(net.shape[:-1] + self.shape)
 
     def error(self, codes: Codes, targets: Array) -> Float[Array, "examples ..."]:
         """What training makes small: here the squared error."""
         return (self.net(codes) - targets) ** 2
 
 
+@pytree
 class Detector(Probe):
     """Called on codes, it says whether each has a feature."""
 
@@ -55,6 +48,7 @@ class Detector(Probe):
         return optax.sigmoid_binary_cross_entropy(self.net(codes), targets)
 
 
+@pytree
 class ParallelDecoder(Probe):
     """Called on codes, it gives all their words at once, laid out as `Sequences.symbols`."""
 
@@ -66,6 +60,7 @@ class ParallelDecoder(Probe):
         return optax.softmax_cross_entropy_with_integer_labels(self.net(codes), targets - PAD)
 
 
+@pytree
 class Transformation(Probe):
     """Called on codes, it gives the codes of the transformed structures."""
 
@@ -76,7 +71,7 @@ class Transformation(Probe):
 P = TypeVar("P", bound=Probe)
 
 
-def train_detector(key: PRNGKeyArray, codes: Codes, labels: Any, **options: Any) -> Detector:
+def train_detector(key: PRNGKeyArray, codes: Codes, labels: ArrayLike, **options: Any) -> Detector:
     """Train a network to tell the codes that have a feature from those that do not.
 
     Args:
@@ -109,7 +104,7 @@ def train_transformation(
     return _train(Transformation, key, codes, targets, targets.shape[1:], **options)
 
 
-def commoner_class(taught: Any, tested: Any) -> Bool[Array, "..."]:
+def commoner_class(taught: ArrayLike, tested: ArrayLike) -> Bool[Array, "..."]:
     """The baseline of a detector: where the label that is commoner among `taught` is right.
 
     Example:
@@ -149,9 +144,14 @@ def _train(
 
 @jax.jit(static_argnums=(0, 2, 3, 4))
 def _begin(kind: type[P], key: Array, inputs: int, hidden: int, shape: tuple[int, ...]) -> P:
-    return kind(key, inputs, hidden, shape)
+    draw, sizes = (
+        jax.nn.initializers.lecun_normal(dtype=jnp.float32),
+        (inputs, hidden, math.prod(shape)),
+    )
+    weights = (draw(own, sizes[i : i + 2]).T for i, own in enumerate(jax.random.split(key)))
+    return kind(tuple((w, jnp.zeros_like(w[:, 0])) for w in weights), shape)
 
 
 def _loss(key: Array, probe: Probe, batch: tuple[Array, Array], decay: Array) -> Array:
-    size = jnp.sum(probe.first[...] ** 2) + jnp.sum(probe.second[...] ** 2)
+    size = sum((weights**2).sum() for weights, _ in probe.layers)
     return probe.error(*batch).sum() / len(batch[0]) + decay * size

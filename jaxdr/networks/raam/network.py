@@ -1,19 +1,84 @@
-"""What sequential and tree RAAMs share."""
+"""What sequential and tree RAAMs share: two kinds of unit, and two rules of training."""
 
 import abc
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jax import lax
 from jaxtyping import Array, Float, Int, PyTree
 
 from jaxdr.core import checks, driver, printing
+from jaxdr.core.variants import Variants
 from jaxdr.networks.raam import vocabulary
-from jaxdr.networks.raam.variants import Rule, Units
 
 MAX_HIDDEN = 2**13
+
+
+class Units(NamedTuple):
+    """What the units of a network compute.
+
+    Attributes:
+        squash: The activation of the units of a code.
+        output: `(net input, axis) -> activity` of the units that name a symbol.
+        error: `(net input, one-hot target, axis) -> error` of each of those units.
+    """
+
+    squash: Callable[[Array], Array]
+    output: Callable[[Array, int], Array]
+    error: Callable[[Array, Array, int], Array]
+
+
+class Rule(NamedTuple):
+    """How the error of a structure reaches the weights.
+
+    Attributes:
+        hold: What is done to a part's code, as the encoder's input and as the decoder's target.
+        source: `(encoded, decoded) -> code`: which of a part's two codes is decoded further.
+    """
+
+    hold: Callable[[Array], Array]
+    source: Callable[[Array, Array], Array]
+
+
+def _cross_entropy(net: Array, target: Array, axis: int) -> Array:
+    return -target * jax.nn.log_softmax(net, axis)
+
+
+def _logistic(net: Array, axis: int = -1) -> Array:
+    return jax.nn.sigmoid(net)
+
+
+def _squared_error(net: Array, target: Array, axis: int) -> Array:
+    return (jax.nn.sigmoid(net) - target) ** 2
+
+
+def _encoded(encoded: Array, decoded: Array) -> Array:
+    return encoded
+
+
+def _decoded(encoded: Array, decoded: Array) -> Array:
+    return decoded
+
+
+TANH = Units(jnp.tanh, jax.nn.softmax, _cross_entropy)
+"""Codes between -1 and 1; a softmax over the symbols, with cross-entropy."""
+
+LOGISTIC = Units(_logistic, _logistic, _squared_error)
+"""The original: every unit between 0 and 1, with squared error."""
+
+THROUGH_STRUCTURE = Rule(jnp.asarray, _decoded)
+"""Encode the whole structure, decode it from its code alone, and backpropagate through both."""
+
+MOVING_TARGET = Rule(lax.stop_gradient, _encoded)
+"""The original: each node is an auto-association of its parts' present codes, taken as given."""
+
+UNITS = Variants[Units]("units", {"tanh": TANH, "logistic": LOGISTIC}, Units)
+RULES = Variants[Rule](
+    "rule", {"through-structure": THROUGH_STRUCTURE, "moving-target": MOVING_TARGET}, Rule
+)
 
 
 @printing.readable()

@@ -9,13 +9,10 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxdr.core import checks, driver
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr.core import InputError, checks, dot, driver
 from jaxdr.networks.raam import forest, stacks
-from jaxdr.networks.raam.network import RAAM, orthogonal
+from jaxdr.networks.raam.network import RAAM, TANH, Rule, Units, orthogonal
 from jaxdr.networks.raam.stacks import Sequences
-from jaxdr.networks.raam.variants import TANH, Rule, Units
 from jaxdr.networks.raam.vocabulary import PAD
 
 # Inside this module a batch of codes has a column for each, which trains a fifth faster than rows.
@@ -162,7 +159,7 @@ def _times(weights: Array, codes: Codes) -> Array:
 
 
 @_times.defjvp
-def _times_slope(values: tuple, changes: tuple) -> tuple[Array, Array]:
+def _times_jvp(values: tuple, changes: tuple) -> tuple[Array, Array]:
     # Backpropagation multiplies by the transposed weights. On a CPU that is twice as fast when they
     # are really transposed first, which XLA would optimize away.
     (weights, codes), (new_weights, new_codes) = values, changes

@@ -1,6 +1,5 @@
 """Sequences of any lengths, as one array."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,16 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from jaxdr.core import pytrees
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, pytree, static
 from jaxdr.networks.raam import vocabulary
 from jaxdr.networks.raam.vocabulary import PAD
 
 MAX_LENGTH = 1024
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Sequences:
     """Sequences of words. Index it with a slice or an array, traced or not, to take some.
 
@@ -28,7 +25,7 @@ class Sequences:
     """
 
     symbols: Int[Any, "sequences longest"]
-    words: tuple[str, ...] = dataclasses.field(metadata={"static": True})
+    words: tuple[str, ...] = static()
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -54,6 +51,9 @@ def sequences(
         items: Each a string of words with spaces between them, or a list of words.
         words: The vocabulary; by default the words that occur, sorted.
         places: What a message calls each item, such as its file and line.
+
+    Returns:
+        The data, for `train` and `encode`.
 
     Example:
         >>> sequences(["jane see tarzan", "tarzan swing"]).symbols.tolist()

@@ -2,31 +2,27 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import optax
-from jax import lax
 from jax.tree_util import Partial
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from jaxdr import train as loop
-from jaxdr.core import checks, launch
-from jaxdr.core.errors import InputError, choose
+from jaxdr._batching import batched, each, lanes
+from jaxdr.core import InputError, checks
+from jaxdr.core.pytrees import traceable
 from jaxdr.networks.raam import stacks
 from jaxdr.networks.raam.forest import BATCH, FULL_BATCH, Trees
-from jaxdr.networks.raam.network import RAAM
+from jaxdr.networks.raam.network import RAAM, RULES, TANH, THROUGH_STRUCTURE, UNITS, Rule, Units
 from jaxdr.networks.raam.sequence import SequenceRAAM
 from jaxdr.networks.raam.stacks import Sequences
 from jaxdr.networks.raam.tree import TreeRAAM
-from jaxdr.networks.raam.variants import RULES, TANH, THROUGH_STRUCTURE, UNITS, Rule, Units
 
 HIDDEN, RATE = 64, 0.01
 UPDATES, LEAST_EPOCHS = 2000, 30
-
-# So many seeds under one `vmap` stay in a CPU's cache.
-_SEEDS_AT_ONCE = 16
 
 
 def train(
@@ -35,7 +31,7 @@ def train(
     """Train a new network to encode and decode these structures. It works under `jit` and `vmap`.
 
     The loss is the error of every decoded symbol plus the squared error of every decoded code.
-    Adam descends it, at a rate that falls to 0.
+    Adam minimizes it, at a learning rate that falls to 0.
 
     Args:
         key: Draws the weights and shuffles the batches.
@@ -53,11 +49,13 @@ def train(
         The `model`, and a `history` of the `loss` and its two parts, `symbols` and `codes`.
 
     Example:
-        >>> from jaxdr.networks import raam
         >>> data = raam.sequences(["jane see tarzan", "tarzan swing"])
-        >>> model = raam.train(jax.random.key(0), data, hidden=8).model
+        >>> model = raam.train(key, data, hidden=8).model
         >>> raam.spell(model, raam.decode(model, raam.encode(model, data)))
         ['jane see tarzan', 'tarzan swing']
+
+    References:
+        Pollack (1990), Recursive distributed representations.
     """
     arguments, settings = _plan(key, data, hidden, **options)
     return loop.fit(*arguments, **settings)
@@ -85,24 +83,14 @@ def train_seeds(
     data = _batched(data, options.get("batch_size"))
     if isinstance(data, Trees):
         options.pop("batch_size", None)
-    traced = {k: v for k, v in options.items() if k == "rate" or isinstance(v, Partial)}
-    static = tuple((k, v) for k, v in options.items() if k not in traced)
-    _check_rate(traced.get("rate"))
-    return launch.over_cores(
-        _train_seeds, jax.random.key_data(keys), data, traced,
-        least=1, hidden=hidden, static=static,
-    )  # fmt: skip
+    _check_rate(options.get("rate"))
+    one = traceable("train", train, hidden=hidden, **options)
+    return _train_seeds(jax.random.key_data(keys), one, data, work=2**30)
 
 
-@launch.compiled("hidden", "static")
-def _train_seeds(
-    seeds: Array, data: Sequences | Trees, traced: dict, hidden: int, static: tuple
-) -> loop.Fit:
-    def one(seed: Array) -> loop.Fit:
-        return train(jax.random.wrap_key_data(seed), data, hidden, **traced, **dict(static))
-
-    at_once = math.gcd(len(seeds), _SEEDS_AT_ONCE) if launch.on_cpu() else len(seeds)
-    return lax.map(one, seeds, batch_size=at_once)
+@batched
+def _train_seeds(seeds: Array, one: Callable, data: Sequences | Trees) -> loop.Fit:
+    return each(lambda seed: one(jax.random.wrap_key_data(seed), data), seeds, at_once=lanes(16))
 
 
 def _plan(
@@ -118,8 +106,8 @@ def _plan(
     optimizer: Any = None,
 ) -> tuple[tuple, dict[str, Any]]:
     """The arguments and the settings of the training loop."""
-    rule = rule if isinstance(rule, Rule) else choose("rule", rule, RULES)
-    units = units if isinstance(units, Units) else choose("units", units, UNITS)
+    rule = RULES.resolve(rule)
+    units = UNITS.resolve(units)
     data = _batched(data, batch_size)
     hidden = checks.count("hidden", hidden)
     key, model, examples = _begin(checks.key(key), data, hidden=hidden, units=units)
@@ -153,9 +141,9 @@ def _begin(key: Array, data: Sequences | Trees, hidden: int, units: Units) -> tu
     return order, model, stacks.stacked(data.symbols, model.end)
 
 
-def _flattened(recipe: Partial) -> optax.GradientTransformation:
+def _flattened(make: Partial) -> optax.GradientTransformation:
     """The same optimizer on one long vector, which vectorizes where short rows do not."""
-    return optax.flatten(recipe())
+    return optax.flatten(make())
 
 
 def _batched(data: Sequences | Trees, batch_size: int | None) -> Sequences | Trees:

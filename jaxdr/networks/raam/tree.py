@@ -9,14 +9,10 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxdr.core import checks, driver
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
-from jaxdr.core.status import Status
+from jaxdr.core import InputError, Status, checks, dot, driver
 from jaxdr.networks.raam import forest, stacks
 from jaxdr.networks.raam.forest import Levels, Trees
-from jaxdr.networks.raam.network import RAAM, orthogonal
-from jaxdr.networks.raam.variants import TANH, THROUGH_STRUCTURE, Rule, Units
+from jaxdr.networks.raam.network import RAAM, TANH, THROUGH_STRUCTURE, Rule, Units, orthogonal
 from jaxdr.networks.raam.vocabulary import PAD
 
 Code = Float[Array, "... hidden"]

@@ -1,6 +1,5 @@
 """Words as numbers. With V words, 0 to V - 1 are words, markers follow, and -1 is padding."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError
+from jaxdr.core.names import Rows
 
 PAD = -1
 MAX_CELLS = 2**28
@@ -52,17 +52,17 @@ def numbered(
     except TypeError:
         raise InputError("a sequence must hold words; for nested lists, use raam.trees") from None
     words = checked(sorted(met, key=str) if words is None else words)
-    numbers = {symbol: i for i, symbol in enumerate((*words, *markers))}
+    numbers = Rows("word", (*words, *markers))
     symbols = np.full((len(rows), longest), PAD, np.int32)
     for i, row in enumerate(rows):
         try:
             symbols[i, : len(row)] = [numbers[word] for word in row]
-        except KeyError as error:
-            raise _unknown(places[i], error.args[0], words) from None
+        except InputError as error:
+            raise InputError(f"{places[i]}: {error}") from None
     return symbols, words
 
 
-def renumbered(symbols: Array, numbers: Array, words: Sequence[str]) -> Array:
+def renumbered(symbols: Array, numbers: Any, words: Sequence[str]) -> Array:
     """Turn word i into `numbers[i]` of other `words`. Markers and padding keep their meaning."""
     old = len(numbers)
     word = jnp.asarray(numbers, jnp.int32)[jnp.clip(symbols, 0, old - 1)]
@@ -81,9 +81,3 @@ def widened(symbols: Any, shape: Sequence[int], fill: int = PAD) -> Any:
 def bucket(size: int) -> int:
     """A size rounded up to a power of two, so that structures of many sizes share a program."""
     return max(8, 1 << (size - 1).bit_length())
-
-
-def _unknown(place: str, word: object, words: Sequence[str]) -> InputError:
-    close = difflib.get_close_matches(str(word).lower(), words, n=1)
-    hint = f" (did you mean {close[0]!r}?)" if close else ""
-    return InputError(f"{place}: unknown word {word!r}{hint}")

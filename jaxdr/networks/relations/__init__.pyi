@@ -6,10 +6,10 @@ from .asking import estimate as estimate
 from .asking import explain as explain
 from .learning import Gradual as Gradual
 from .learning import adapt as adapt
+from .learning import distributed as distributed
 from .learning import learn as learn
-from .networks import Network as Network
-from .networks import distributed as distributed
-from .networks import local as local
+from .learning import local as local
+from .wiring import Relations as Relations
 from .wiring import exact as exact
 from .wiring import pairwise as pairwise
 from .wiring import three_way as three_way

@@ -10,24 +10,19 @@ from jax import lax
 from jax.scipy.special import logit
 from jaxtyping import Array, Float, Int
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
-from jaxdr.memory.interface import pytree, static
+from jaxdr._batching import batched
+from jaxdr.core import InputError, checks, dot, pytree, static
+from jaxdr.core.printing import Tabular, column, named
 from jaxdr.networks import naming
-from jaxdr.networks.printing import Tabular, column, named
 from jaxdr.networks.relations.lexicon import ROLES, read_triples
-from jaxdr.networks.relations.networks import Network, check_network
-from jaxdr.networks.relations.wiring import Wiring
-
-_AT_ONCE = 256
+from jaxdr.networks.relations.wiring import Relations, Wiring, check_network
 
 
 @pytree
 class Estimates(Tabular):
     """Facts, as places in `names`, and the network's estimate that each is true."""
 
-    triples: Int[Array, "... 3"]
+    triples: Int[np.ndarray | Array, "... 3"]
     probability: Float[Array, "..."]
     names: tuple[str, ...] = static()
 
@@ -62,13 +57,13 @@ class Explanation(Tabular):
         return {"part": column(had[-1], self.parts), "evidence": column(evidence[had])}
 
 
-def estimate(net: Network, facts: Any) -> Estimates:
+def estimate(net: Relations, facts: Any) -> Estimates:
     """The probability of a tuple (agent, relationship, patient), or of each in a list."""
     triples = read_triples(facts, check_network(net).names, blanks=0)
-    return Estimates(triples, _estimate(net.wiring, net.prior, triples), net.names)  # type: ignore[arg-type]
+    return Estimates(triples, _estimate(triples, net.wiring, net.prior, at_once=256), net.names)
 
 
-def complete(net: Network, questions: Any, *, top: int = 3) -> Completions:
+def complete(net: Relations, questions: Any, *, top: int = 3) -> Completions:
     """Fill in the one role that is None, in a tuple or in each of a list.
 
     The two modules that are given drive the third through the fourth group, and every name is
@@ -76,11 +71,11 @@ def complete(net: Network, questions: Any, *, top: int = 3) -> Completions:
     """
     triples = read_triples(questions, check_network(net).names, blanks=1)
     top = min(checks.count("top", top), len(net.names))
-    filled, probability, answers = _complete(net.wiring, net.prior, triples, top)
+    filled, probability, answers = _complete(triples, net.wiring, net.prior, top=top, at_once=256)
     return Completions(filled, probability, net.names, answers=answers)
 
 
-def explain(net: Network, fact: Any, role: str = "agent") -> Explanation:
+def explain(net: Relations, fact: Any, role: str = "agent") -> Explanation:
     """Share the evidence for a fact among the parts of the pattern in one role."""
     triple = read_triples(fact, check_network(net).names, blanks=0)
     if triple.ndim != 1:
@@ -89,37 +84,19 @@ def explain(net: Network, fact: Any, role: str = "agent") -> Explanation:
     return Explanation(_explain(net.wiring, triple, place), net.parts)
 
 
-@jax.jit
-def _estimate(wiring: Wiring, prior: Array, triples: Array) -> Array:
-    evidence = _in_batches(wiring.evidence, triples)
-    return jax.nn.sigmoid(logit(prior) + evidence)
+@batched
+def _estimate(triples: Array, wiring: Wiring, prior: Array) -> Array:
+    return jax.nn.sigmoid(logit(prior) + wiring.evidence(triples))
 
 
-@jax.jit(static_argnums=3)
-def _complete(wiring: Wiring, prior: Array, triples: Array, top: int) -> tuple[Array, Array, Array]:
-    def best(rows: Array) -> Any:
-        base, parts = wiring.by_part(rows)
-        return lax.top_k(base[:, None] + dot(parts, wiring.shares.T), top)
-
-    evidence, answers = _in_batches(best, triples)
-    filled = jnp.where(triples[..., None, :] < 0, answers[..., None], triples[..., None, :])
+@batched
+def _complete(triples: Array, wiring: Wiring, prior: Array, *, top: int) -> tuple:
+    base, parts = wiring.by_part(triples)
+    evidence, answers = lax.top_k(base[:, None] + dot(parts, wiring.shares.T), top)
+    filled = jnp.where(triples[:, None] < 0, answers[..., None], triples[:, None])
     return filled, jax.nn.sigmoid(logit(prior) + evidence), answers
 
 
 @jax.jit
 def _explain(wiring: Wiring, triple: Array, role: Array) -> Array:
     return wiring.by_part(triple.at[role].set(-1)[None])[1][0] * wiring.shares[triple[role]]
-
-
-def _in_batches(function: Any, triples: Array) -> Any:
-    """Apply a function of rows to a few at a time, so that memory does not grow with them."""
-    rows = triples.reshape(-1, 3)
-    count = -(-len(rows) // _AT_ONCE)
-    size = -(-len(rows) // max(count, 1))
-    results = lax.map(function, jnp.resize(rows, (count, size, 3)))
-    return jax.tree.map(
-        lambda x: x.reshape(count * size, *x.shape[2:])[: len(rows)].reshape(
-            triples.shape[:-1] + x.shape[2:]
-        ),
-        results,
-    )

@@ -8,8 +8,7 @@ import jax.numpy as jnp
 from jax.scipy.special import logit
 from jaxtyping import Array, Bool, Float
 
-from jaxdr.core import driver
-from jaxdr.core.linalg import dot
+from jaxdr.core import dot, driver
 from jaxdr.networks.relations.wiring import Modules, Triples, Wiring, exact
 
 # The highest estimates of a fact that was left out: if it follows from the types, and if not.

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
+from jaxdr.core import ArrayLike, InputError, checks
+from jaxdr.core.names import Rows, distinct
 from jaxdr.networks import naming
 
 MAX_PARTS = 4096
@@ -45,7 +45,7 @@ class Lexicon(NamedTuple):
         return groups
 
 
-def lexicon(types: Any, vectors: Any, facts: Iterable[Fact]) -> Lexicon:
+def lexicon(types: Any, vectors: Mapping[str, ArrayLike] | None, facts: Iterable[Fact]) -> Lexicon:
     """Gather the names. Each inherits the parts of its types, and of theirs in turn."""
     above = naming.present("types", {} if types is None else types)
     own = _vectors(vectors)
@@ -56,7 +56,7 @@ def lexicon(types: Any, vectors: Any, facts: Iterable[Fact]) -> Lexicon:
     if not 0 < len(parts) <= MAX_PARTS:
         raise InputError(f"there must be 1 to {MAX_PARTS:,} names and elements, not {len(parts):,}")
     links = naming.marks("type", [above.get(name, ()) for name in names], names)
-    index = {name: place for place, name in enumerate(names)}
+    index = Rows("name", names)
     lineage = np.eye(len(names), dtype=bool)
     for name in _general_first(above):
         lineage[index[name]] |= lineage[links[index[name]] > 0].any(0)
@@ -137,7 +137,7 @@ def _vectors(vectors: Any) -> dict[str, np.ndarray]:
     if not isinstance(vectors, Mapping):
         raise InputError("vectors must be a dict; for an array, pass dict(zip(names, rows))")
     found: dict[str, np.ndarray] = {}
-    for name, given in zip(naming.distinct("vectors", vectors), vectors.values(), strict=True):
+    for name, given in zip(distinct("vectors", vectors), vectors.values(), strict=True):
         vector = np.asarray(checks.array(f"the vector of {name}", given), float)
         checks.finite(f"the vector of {name}", vector)
         shape = next(iter(found.values()), vector).shape

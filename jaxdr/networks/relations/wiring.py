@@ -1,4 +1,4 @@
-"""The arrays of the two kinds of network, which turn a triple of names into log odds."""
+"""A network of relations, and the arrays of its two kinds, which turn three names into log odds."""
 
 import abc
 import dataclasses
@@ -7,11 +7,13 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Int8, PRNGKeyArray
 
-from jaxdr.core import noise
-from jaxdr.core.linalg import dot
-from jaxdr.memory.interface import pytree, static
+from jaxdr.core import checks, dot, noise, pytree, static
+from jaxdr.core.printing import Tabular
+from jaxdr.networks import naming
+from jaxdr.networks.relations.lexicon import ROLES, Fact
 
 Triples = Int[Array, "triples 3"]
 Gate = Callable[[Array, Array, Array], Array]
@@ -39,7 +41,7 @@ def pairwise(agent: Array, relationship: Array, patient: Array) -> Array:
     return jnp.select([kind == 0, kind == 1, kind == 2], pairs)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Wiring(abc.ABC):
     """Evidence is linear in the weights, and in the pattern that any one role holds.
 
@@ -213,3 +215,46 @@ def spreading(links: Array, spread: Array) -> Spreading:
     own = jnp.sqrt(jnp.diagonal(steady))
     blank = jnp.zeros(0, jnp.float32), jnp.zeros((0, 2), jnp.int32), steady[:0]
     return Spreading(steady / jnp.outer(own, own), *blank)
+
+
+@pytree
+class Relations(Tabular):
+    """Made by `distributed` or `local`. It prints as the facts that it was taught.
+
+    Attributes:
+        wiring: The arrays.
+        prior: The estimate for a fact about which nothing is known.
+        lineage: Which names are types of which, or None in an open world.
+        names: Instances, types and relationships alike.
+        parts: What their patterns consist of.
+        taught: The facts with their truths, kept for rehearsal. Answers never read them.
+        room: The most facts that the default size of the fourth group holds well.
+    """
+
+    wiring: Wiring
+    prior: Float[Array, ""]
+    lineage: Bool[Array | np.ndarray, "names names"] | None
+    names: tuple[str, ...] = static()
+    parts: tuple[str, ...] = static()
+    taught: tuple[tuple[Fact, float], ...] = static(default=())
+    room: int | None = static(default=None)
+
+    def pattern(self, name: str) -> Float[Array, "..."]:
+        """The activity of a module that holds a name. In a local network, that of every unit."""
+        (place,) = naming.places("name", [name], check_network(self).names)
+        wired = self.wiring
+        if not isinstance(wired, Modules):
+            return wired.shares[place]
+        parts = wired.shares[place][:, None] * wired.subpatterns
+        return jax.ops.segment_sum(parts, wired.groups, int(jnp.max(wired.groups)) + 1)
+
+    def table(self) -> dict[str, list]:
+        columns = {role: [fact[i] for fact, _ in self.taught] for i, role in enumerate(ROLES)}
+        return {**columns, "truth": [truth for _, truth in self.taught]}
+
+
+def check_network(net: Any) -> Relations:
+    """Accept one."""
+    return checks.made(
+        "net", net, Relations, "relations.distributed or local", lambda x: x.wiring.weights
+    )

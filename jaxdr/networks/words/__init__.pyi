@@ -1,12 +1,12 @@
-from .damage import blur as blur
-from .damage import remove_units as remove_units
 from .lexicons import Lexicon as Lexicon
 from .lexicons import from_patterns as from_patterns
 from .lexicons import lexicon as lexicon
 from .lexicons import random_lexicon as random_lexicon
-from .network import Network as Network
+from .network import Reader as Reader
 from .network import accuracy as accuracy
+from .network import blur as blur
 from .network import read as read
+from .network import remove_units as remove_units
 from .network import retrain as retrain
 from .network import train as train
 from .rules import BACKPROPAGATION as BACKPROPAGATION

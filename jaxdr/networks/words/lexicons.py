@@ -10,10 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int8, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError, unknown
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, pytree, static
+from jaxdr.core.names import unknown
 from jaxdr.memory import states
-from jaxdr.memory.interface import pytree, static
 
 
 @pytree
@@ -69,7 +68,7 @@ class Lexicon:
                 form[units[place, letter]] = 1
         return forms
 
-    def describe(self, meanings: Any) -> list:
+    def describe(self, meanings: ArrayLike) -> list:
         """The names of the sememes that are on, for a meaning or any batch of them."""
         names = self._named(self.sememes)
         meanings = np.asarray(checks.vectors("meanings", meanings, len(names)))
@@ -104,7 +103,7 @@ def lexicon(entries: Mapping[str, Iterable[str]]) -> Lexicon:
     return dataclasses.replace(blank, forms=jnp.asarray(blank.spell(entries)))
 
 
-def from_patterns(forms: Any, meanings: Any) -> Lexicon:
+def from_patterns(forms: ArrayLike, meanings: ArrayLike) -> Lexicon:
     """A lexicon of any two sets of 0/1 rows. No two words may have the same form."""
     forms = states.check_two_valued(forms, True, "forms")
     meanings = states.check_two_valued(meanings, True, "meanings")
@@ -119,7 +118,7 @@ def random_lexicon(
     key: PRNGKeyArray,
     words: int = 20,
     sememes: int = 30,
-    density: Any = 0.2,
+    density: Scalar = 0.2,
     *,
     letters: int = 10,
     length: int = 3,

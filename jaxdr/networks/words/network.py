@@ -1,4 +1,4 @@
-"""A network that learns the meanings of words through hidden units that the words share."""
+"""A network that learns the meanings of words through shared hidden units, and damage to these."""
 
 import dataclasses
 from typing import Any
@@ -9,19 +9,20 @@ import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import Array, Float, Int8, PRNGKeyArray
 
-from jaxdr.core import checks, launch
-from jaxdr.core.errors import InputError, choose
+from jaxdr._batching import compiled
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, pytree
 from jaxdr.memory import boltzmann
-from jaxdr.memory.interface import pytree
+from jaxdr.memory.boltzmann import Machine
+from jaxdr.memory.states import mirrored
 from jaxdr.networks.words.lexicons import Lexicon, check_lexicon
 from jaxdr.networks.words.rules import BOLTZMANN, RULES, Rule
-from jaxdr.train import Fit, sgd
+from jaxdr.train import Fit, Optimizer, sgd
 
 MAX_UNITS = 8192
 
 
 @pytree
-class Network:
+class Reader:
     """Graphemes and sememes, joined only through hidden units. Made by `train`.
 
     Attributes:
@@ -42,7 +43,7 @@ def train(
     *,
     rule: Rule | str = BOLTZMANN,
     epochs: int = 2000,
-    optimizer: Any = None,
+    optimizer: Optimizer | None = None,
     record: bool = False,
 ) -> Fit:
     """Teach a new network the meanings of some words.
@@ -58,10 +59,10 @@ def train(
             whole meaning came out.
 
     Returns:
-        A `train.Fit` whose `model` is a `Network`.
+        A `train.Fit` whose `model` is a `Reader`.
     """
     lexicon = check_lexicon(lexicon)
-    rule = rule if isinstance(rule, Rule) else choose("rule", rule, RULES)
+    rule = RULES.resolve(rule)
     hidden = max(len(lexicon), 20) if hidden is None else checks.count("hidden", hidden)
     sizes = [lexicon.forms.shape[1], lexicon.meanings.shape[1], hidden]
     checks.count("the number of graphemes, sememes and hidden units", sum(sizes), 3, MAX_UNITS)
@@ -69,7 +70,7 @@ def train(
     layer = np.repeat(np.arange(3), sizes)
     linked = np.array([[0, 0, 1], [0, rule.lateral, 1], [1, 1, 0]], bool)[layer][:, layer]
     machine = boltzmann.machine(start_key, sum(sizes[:2]), hidden, connections=linked, scale=0.1)
-    net = Network(machine, lexicon, rule)
+    net = Reader(machine, lexicon, rule)
     if optimizer is None:
         optimizer = boltzmann.falling_rate(0.1, epochs, len(lexicon), None)
     return retrain(learn_key, net, epochs=epochs, optimizer=optimizer, record=record)
@@ -77,11 +78,11 @@ def train(
 
 def retrain(
     key: PRNGKeyArray,
-    net: Network,
+    net: Reader,
     lexicon: Lexicon | None = None,
     *,
     epochs: int = 100,
-    optimizer: Any = None,
+    optimizer: Optimizer | None = None,
     record: bool = False,
 ) -> Fit:
     """Go on teaching a network all of its words, or a part such as `net.lexicon[:18]`.
@@ -103,7 +104,7 @@ def retrain(
     return done._replace(model=dataclasses.replace(net, machine=done.model))
 
 
-def read(key: PRNGKeyArray, net: Network, words: Any) -> Int8[Array, "... sememes"]:
+def read(key: PRNGKeyArray, net: Reader, words: Any) -> Int8[Array, "... sememes"]:
     """The meaning of a word, of a list of words, or of any batch of forms.
 
     `net.lexicon.describe` gives the names of its features.
@@ -116,19 +117,48 @@ def read(key: PRNGKeyArray, net: Network, words: Any) -> Int8[Array, "... sememe
     return _read(checks.key(key), net, forms)
 
 
-def accuracy(key: PRNGKeyArray, net: Network, repeats: int = 50) -> Float[Array, " words"]:
+def accuracy(key: PRNGKeyArray, net: Reader, repeats: int = 50) -> Float[Array, " words"]:
     """For each word, the share of `repeats` readings that give every one of its sememes right."""
     return _accuracy(checks.key(key), check_network(net), repeats=checks.count("repeats", repeats))
 
 
-def check_network(net: Any) -> Network:
-    """Accept a network of words."""
-    if not isinstance(net, Network):
-        raise InputError(f"net must be the .model of words.train, not {type(net).__name__}")
-    return net
+def check_network(net: Any) -> Reader:
+    """Accept one."""
+    return checks.made("net", net, Reader, "the .model of words.train")
 
 
-def _same_units(net: Network, lexicon: Any) -> Lexicon:
+def blur(key: PRNGKeyArray, net: Reader, size: Scalar = 1.0) -> Reader:
+    """Add uniform noise to the hidden units' weights, up to `size` times their mean magnitude."""
+    checks.within("size", size, 0, 1e6)
+    machine = _blur(checks.key(key), check_network(net).machine, size)
+    return dataclasses.replace(net, machine=machine)
+
+
+def remove_units(net: Reader, removed: ArrayLike) -> Reader:
+    """Cut off the hidden units in a mask. Retraining does not connect them again."""
+    removed = checks.mask("removed", removed, check_network(net).machine.hidden)
+    return dataclasses.replace(net, machine=_remove(net.machine, removed))
+
+
+@jax.jit
+def _blur(key: PRNGKeyArray, machine: Machine, size: Array) -> Machine:
+    hidden = jnp.arange(len(machine.biases)) >= machine.visible
+    hit = machine.connections & (hidden | hidden[:, None])
+    typical = jnp.abs(machine.weights).sum(where=hit) / jnp.maximum(hit.sum(), 1)
+    draws = mirrored(jax.random.uniform(key, hit.shape, jnp.float32, -1, 1))
+    return dataclasses.replace(machine, weights=machine.weights + size * typical * draws * hit)
+
+
+@jax.jit
+def _remove(machine: Machine, removed: Array) -> Machine:
+    kept = jnp.pad(removed.reshape(machine.hidden), (machine.visible, 0)) == 0
+    connections = machine.connections & kept & kept[:, None]
+    return dataclasses.replace(
+        machine, weights=machine.weights * connections, connections=connections
+    )
+
+
+def _same_units(net: Reader, lexicon: Any) -> Lexicon:
     def units(of: Lexicon) -> tuple:
         return of.forms.shape[1], of.meanings.shape[1], of.graphemes, of.sememes
 
@@ -146,15 +176,15 @@ def _loss(rule: Rule, lexicon: Lexicon, key: Array, model: Any, words: Array) ->
 
 
 def _observe(key: Array, rule: Rule, lexicon: Lexicon, model: Any, _: Array) -> dict[str, Array]:
-    return {"right": _accuracy(key, Network(model, lexicon, rule), repeats=1)}
+    return {"right": _accuracy(key, Reader(model, lexicon, rule), repeats=1)}
 
 
-@launch.compiled()
-def _read(key: PRNGKeyArray, net: Network, forms: Array) -> Array:
+@compiled
+def _read(key: PRNGKeyArray, net: Reader, forms: Array) -> Array:
     return net.rule.read(key, net.machine, forms.astype(jnp.float32))
 
 
-@launch.compiled("repeats")
-def _accuracy(key: PRNGKeyArray, net: Network, *, repeats: int) -> Array:
+@compiled
+def _accuracy(key: PRNGKeyArray, net: Reader, *, repeats: int) -> Array:
     forms = jnp.tile(net.lexicon.forms, (repeats, 1, 1))
     return (_read(key, net, forms) == net.lexicon.meanings).all(-1).sum(0) / repeats

@@ -1,7 +1,6 @@
 """Two ways to run and to teach the same three layers of weights."""
 
 import abc
-import dataclasses
 from typing import ClassVar
 
 import jax
@@ -10,7 +9,8 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int8, PRNGKeyArray
 
-from jaxdr.core.linalg import dot
+from jaxdr.core import dot, pytree
+from jaxdr.core.variants import Variants
 from jaxdr.memory import boltzmann
 from jaxdr.memory.boltzmann import Machine
 from jaxdr.memory.states import Patterns
@@ -35,11 +35,10 @@ class Rule(abc.ABC):
 
     @abc.abstractmethod
     def loss(self, graphemes: int, key: PRNGKeyArray, model: Machine, words: Patterns) -> Array:
-        """What learning descends, for rows that hold a form and then its meaning."""
+        """What learning minimizes, for rows that hold a form and then its meaning."""
 
 
-@jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Boltzmann(Rule):
     """Stochastic units that anneal to a meaning, and learn in two phases with the form clamped.
 
@@ -62,8 +61,7 @@ class Boltzmann(Rule):
         )
 
 
-@jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Backpropagation(Rule):
     """Logistic units, one pass from form to meaning, and the cross-entropy as the loss."""
 
@@ -85,4 +83,4 @@ def _forward(model: Machine, forms: Array) -> Float[Array, "... sememes"]:
 
 BOLTZMANN = Boltzmann()
 BACKPROPAGATION = Backpropagation()
-RULES: dict[str, Rule] = {"boltzmann": BOLTZMANN, "backpropagation": BACKPROPAGATION}
+RULES = Variants[Rule]("rule", {"boltzmann": BOLTZMANN, "backpropagation": BACKPROPAGATION}, Rule)

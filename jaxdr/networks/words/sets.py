@@ -13,9 +13,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int8, PRNGKeyArray
 
-from jaxdr.core import checks
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, InputError, checks, dot
 from jaxdr.memory import states
 from jaxdr.networks.words.lexicons import check_lexicon
 
@@ -35,7 +33,7 @@ def word_sets(
     return jax.nn.one_hot(dealt.T, -(-words // size), dtype=bool).reshape(words, -1)
 
 
-def supported(sets: Any, lexicon: Any) -> Int8[Array, "words sememes"]:
+def supported(sets: ArrayLike, lexicon: Any) -> Int8[Array, "words sememes"]:
     """The meaning that each word's units give: all of its sememes, and perhaps false ones.
 
     Args:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxdr.core.linalg import dot
+from jaxdr.core import dot
 from jaxdr.resonator.scenes.fitting import Planes
 
 Image = Float[Array, "height width"]

@@ -8,9 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
 
-from jaxdr.core import checks, printing
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr.core import ArrayLike, InputError, checks, dot, printing
 from jaxdr.resonator.scenes import world
 from jaxdr.resonator.scenes.world import Model
 
@@ -28,7 +26,7 @@ class Codebooks(NamedTuple):
     y: Complex[Array, "height dim"]
 
 
-def encode(model: Model, images: Any) -> Complex[Array, "... dim"]:
+def encode(model: Model, images: ArrayLike) -> Complex[Array, "... dim"]:
     """The vector Σ I(x, y, c) C_c ⊙ H^x ⊙ V^y of each image.
 
     H and V hold random roots of unity, so each element is a Fourier coefficient of the image, with
@@ -38,6 +36,17 @@ def encode(model: Model, images: Any) -> Complex[Array, "... dim"]:
         model: The code.
         images: Shape (..., height, width, channels), from 0 for the background to 1, give or take
             noise.
+
+    Returns:
+        A vector of `model.space` for each image.
+
+    Example:
+        >>> dot = resonator.scenes.model(key, [[[1.0]]], shape=(8, 8), dim=512)
+        >>> encode(dot, jnp.zeros((2, 8, 8, 3))).shape
+        (2, 512)
+
+    References:
+        Frady, Kent, Olshausen and Sommer (2020), Resonator networks, 1.
     """
     images = checks.array("images", images)
     wanted = (*world.check(model).shape, len(model.channels))

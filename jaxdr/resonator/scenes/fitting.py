@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxdr.core.linalg import dot
-from jaxdr.resonator.scenes import linear, poses
+from jaxdr._kernels import linalg
+from jaxdr.core import dot, driver
+from jaxdr.resonator.scenes import poses
 from jaxdr.resonator.scenes.poses import Pose
 from jaxdr.resonator.scenes.world import Model
 
@@ -22,7 +23,7 @@ _BRIGHTEST = 1.5
 _ALIKE = 0.9
 
 
-class Fit(NamedTuple):
+class Placed(NamedTuple):
     """One object. A brightness of 0 stands for none."""
 
     template: Int[Array, ""]
@@ -36,7 +37,7 @@ def error(image: Planes, light: Planes) -> Float[Array, ""]:
     return ((image - jnp.clip(light, 0, 1)) ** 2).sum()
 
 
-def identify(model: Model, image: Planes, others: Planes, pose: Pose) -> tuple[Fit, Array]:
+def identify(model: Model, image: Planes, others: Planes, pose: Pose) -> tuple[Placed, Array]:
     """The unwhitened template and colour that lower the error most at a pose, and by how much.
 
     An object shows only as far as the others leave room below 1, which weighs each pixel.
@@ -51,36 +52,34 @@ def identify(model: Model, image: Planes, others: Planes, pose: Pose) -> tuple[F
     brightness = jnp.clip(dots / squares, 0, _brightest(model))
     gains = brightness * (2 * dots - brightness * squares)
     colour, template = jnp.divmod(gains.argmax().astype(jnp.int32), len(rows))
-    return Fit(template, colour, pose, brightness[colour, template]), gains[colour, template]
+    return Placed(template, colour, pose, brightness[colour, template]), gains[colour, template]
 
 
-def refine(model: Model, image: Planes, others: Planes, fit: Fit) -> Fit:
+def refine(model: Model, image: Planes, others: Planes, fit: Placed) -> Placed:
     """Move an object's pose and brightness to the nearest least error, by Gauss-Newton steps."""
     free = 4 if model.warps else 2
     template, colour = model.templates[fit.template], model.colours[fit.colour][:, None, None]
     trust = jnp.array([0.5, *_TRUST[:free]])
 
-    def step(_: int, fit: Fit) -> Fit:
+    def step(fit: Placed, _: Array) -> Placed:
         ink, along = jax.linearize(lambda pose: poses.place(model, template, pose), fit.pose)
-        slopes = jax.vmap(along)(jnp.eye(4, dtype=jnp.float32)[:free])
-        basis = jnp.concatenate([ink[None], fit.brightness * slopes]).reshape(free + 1, -1)
+        gradients = jax.vmap(along)(jnp.eye(4, dtype=jnp.float32)[:free])
+        basis = jnp.concatenate([ink[None], fit.brightness * gradients]).reshape(free + 1, -1)
         light = others + fit.brightness * colour * ink
         # A clipped pixel does not answer to a small change.
         response = jnp.where((light > 1) | (light < 0), 0, colour)
         weights = functools.reduce(jnp.add, response**2).ravel()
         misfit = functools.reduce(jnp.add, response * (image - jnp.clip(light, 0, 1))).ravel()
-        with jax.default_matmul_precision("highest"):
-            curvature = (basis * weights) @ basis.T + 1e-2 * jnp.eye(free + 1, dtype=jnp.float32)
-            change = jnp.clip(linear.inverse(curvature) @ (basis @ misfit), -trust, trust)
+        change = jnp.clip(linalg.gauss_newton(basis, weights, misfit, 1e-2), -trust, trust)
         return fit._replace(
             pose=poses.confine(model, fit.pose.at[:free].add(change[1:])),
             brightness=jnp.clip(fit.brightness + change[0], 0, _brightest(model)),
         )
 
-    return jax.lax.fori_loop(0, _NEWTON_STEPS, step, fit)
+    return driver.repeat(step, fit, _NEWTON_STEPS)
 
 
-def join_twins(model: Model, fits: Fit, inks: Float[Array, "objects height width"]) -> Fit:
+def join_twins(model: Model, fits: Placed, inks: Float[Array, "objects height width"]) -> Placed:
     """Make one object, of the nearest colour, out of those that have one template and one pose.
 
     A colour that the model lacks is fitted as a mixture: orange as red and yellow.

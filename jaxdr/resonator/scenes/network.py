@@ -5,7 +5,6 @@ So the network keeps one number for each frequency, 1,624 in place of 20,000 for
 a projection onto a position codebook is a Fourier transform along one axis.
 """
 
-import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,20 +13,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
 
-from jaxdr.core import checks, driver, noise
-from jaxdr.core.linalg import dot
-from jaxdr.core.status import Status
-from jaxdr.resonator.scenes import logpolar
+from jaxdr._kernels.phases import unit_modulus
+from jaxdr.core import Status, dot, driver, noise, pytree, static
+from jaxdr.resonator.scenes import poses
 from jaxdr.resonator.scenes.coding import at_origin
 from jaxdr.resonator.scenes.search import Propose, Search, Similarities, peak
 from jaxdr.resonator.scenes.world import Model
-from jaxdr.vsa.fhrr import unit_modulus
 
 Spectrum = Complex[Array, "rows half"]
 
 # First weights are uniform numbers to this power, so that each network starts on a few items.
 _START_POWER = 30
-_TURN = 2 * np.pi / logpolar.ANGLES
+_TURN = 2 * np.pi / poses.ANGLES
 
 
 class State(NamedTuple):
@@ -40,7 +37,7 @@ class State(NamedTuple):
     similarities: Similarities
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Resonator(Search):
     """A resonator with sparse, graded estimates, run from several random starts at once.
 
@@ -61,14 +58,9 @@ class Resonator(Search):
         Renner et al. (2024), Neuromorphic visual scene understanding with resonator networks.
     """
 
-    restarts: int | None = None
-    sweeps: int = 4
-    power: int = 12
-
-    def __post_init__(self) -> None:
-        checks.count("sweeps", self.sweeps, most=10_000)
-        checks.count("power", self.power, most=64)
-        checks.count("restarts", 1 if self.restarts is None else self.restarts, most=4096)
+    restarts: int | None = static(default=None, least=1, most=4096)
+    sweeps: int = static(default=4, least=1, most=10_000)
+    power: int = static(default=12, least=1, most=64)
 
     def emphasis(self, frequency: np.ndarray) -> np.ndarray:
         """The filter on scene and templates, by spatial frequency in cycles per pixel."""
@@ -100,21 +92,21 @@ class Resonator(Search):
             seeds = noise.words(seed, restarts)
             if not record:
                 return driver.settle(network, seeds, self.sweeps).value, {}
-            outcome, way = driver.trace(network, seeds, self.sweeps, lambda s: s.similarities)
-            return outcome.value, {name: scores[:, 1:] for name, scores in way.items()}
+            outcome, path = driver.trace(network, seeds, self.sweeps, lambda s: s.similarities)
+            return outcome.value, {name: scores[:, 1:] for name, scores in path.items()}
 
         return propose
 
 
-@dataclasses.dataclass(frozen=True)
+@pytree
 class ClassicResonator(Resonator):
     """The published network: templates whitened by SVD, linear weights, estimates of modulus 1.
 
     The colour estimate keeps its modulus, so that elements of one frequency stay alike.
     """
 
-    restarts: int | None = 1
-    sweeps: int = 50
+    restarts: int | None = static(default=1, least=1, most=4096)
+    sweeps: int = static(default=50, least=1, most=10_000)
 
     def emphasis(self, frequency: np.ndarray) -> np.ndarray:
         return np.ones_like(frequency)
@@ -220,11 +212,11 @@ def item_values(model: Model) -> dict[str, np.ndarray]:
         return values
     rings, turns = (
         np.where(np.abs(_steps(size)) <= most + 0.5, _steps(size), np.nan)
-        for size, most in zip((logpolar.RINGS, logpolar.ANGLES), _reach(model), strict=True)
+        for size, most in zip((poses.RINGS, poses.ANGLES), _reach(model), strict=True)
     )
     return values | {
         "angle": np.degrees(turns * _TURN),
-        "scale": np.exp(rings * logpolar.RING_STEP),
+        "scale": np.exp(rings * poses.RING_STEP),
     }
 
 
@@ -235,7 +227,7 @@ def _steps(size: int) -> np.ndarray:
 
 def _reach(model: Model) -> tuple[float, float]:
     """The most steps of scale and of angle."""
-    return np.log(model.max_scale) / logpolar.RING_STEP, np.radians(model.max_angle) / _TURN
+    return np.log(model.max_scale) / poses.RING_STEP, np.radians(model.max_angle) / _TURN
 
 
 def _templates(rule: Resonator, images: Array) -> _Book:
@@ -254,8 +246,8 @@ def _upright(rule: Resonator, model: Model, images: Array) -> _Shapes:
 
 
 def _turning(rule: Resonator, model: Model, images: Array) -> _Shapes:
-    grid = logpolar.LogPolar(model.shape, min(model.templates.shape[-1], *model.shape) / 2)
-    size = logpolar.RINGS, logpolar.ANGLES
+    grid = poses.LogPolar(model.shape, min(model.templates.shape[-1], *model.shape) / 2)
+    size = poses.RINGS, poses.ANGLES
     plane = _Plane(rule, size, _reach(model))
     book = _templates(rule, jax.vmap(grid.forward)(images))
 
@@ -278,7 +270,7 @@ def _turning(rule: Resonator, model: Model, images: Array) -> _Shapes:
 
     def read(similarities: Similarities) -> list:
         angle, scale = plane.read(similarities["angle"], similarities["scale"])
-        return [angle * _TURN, scale * logpolar.RING_STEP]
+        return [angle * _TURN, scale * poses.RING_STEP]
 
     return _Shapes(start, update, read)
 

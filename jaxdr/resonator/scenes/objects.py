@@ -1,4 +1,4 @@
-"""The objects of a scene, and their picture."""
+"""The objects of a scene, their picture, and found ones against the truth."""
 
 import math
 from collections.abc import Sequence
@@ -8,10 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from jaxdr.core import checks, printing
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks, printing
 from jaxdr.resonator.scenes import poses, world
 from jaxdr.resonator.scenes.world import Model
 
@@ -51,8 +50,15 @@ def random_objects(key: PRNGKeyArray, model: Model, shape: int | Sequence[int]) 
 def render(model: Model, objects: Objects) -> Float[Array, "... height width channels"]:
     """Add up the objects on black, and clip to the range from 0 to 1.
 
+    Args:
+        model: What scenes are made of.
+        objects: Fields of shape (..., objects).
+
+    Returns:
+        An image for each scene.
+
     Example:
-        >>> dot = world.model(jax.random.key(0), [[[1.0]]], shape=(8, 8))
+        >>> dot = world.model(key, [[[1.0]]], shape=(8, 8))
         >>> render(dot, Objects(template=[0], colour=[3], x=[5], y=[2]))[2, 5].round(3).tolist()
         [0.0, 1.0, 1.0]
     """
@@ -88,6 +94,60 @@ def inks(model: Model, objects: Objects) -> Float[Array, "... objects height wid
     images = jax.vmap(lambda i, pose: poses.place(model, model.templates[i], pose))(*flat)
     weights = jnp.where(objects.present, objects.brightness, 0).astype(jnp.float32)
     return images.reshape(*weights.shape, *model.shape) * weights[..., None, None]
+
+
+def recovered(
+    model: Model,
+    truth: Objects,
+    found: Objects,
+    *,
+    pixels: float = 1.0,
+    degrees: float = 10.0,
+    ratio: float = 1.1,
+) -> Bool[Array, "... objects"]:
+    """For each true object, whether one was found with its template and colour, near its pose.
+
+    Args:
+        model: The model of both.
+        truth: The objects that were drawn.
+        found: The objects that were found. Each vouches only for the nearest one that it matches.
+        pixels: The largest distance between positions, measured around the edges.
+        degrees: The largest difference of angles.
+        ratio: The largest ratio of scales.
+    """
+    return _recovered(model, check(model, truth), check(model, found), pixels, degrees, ratio)
+
+
+def overlap(model: Model, objects: Objects) -> Float[Array, "... objects"]:
+    """The share of each object's ink that lies on the ink of others, whatever their colours."""
+    return _overlap(model, check(model, objects))
+
+
+@jax.jit
+def _recovered(
+    model: Model, truth: Objects, found: Objects, pixels: float, degrees: float, ratio: float
+) -> Array:
+    a = Objects(*(jnp.expand_dims(field, -1) for field in truth))
+    b = Objects(*(jnp.expand_dims(field, -2) for field in found))
+
+    def around(difference: Array, period: int) -> Array:
+        return jnp.abs((difference + period / 2) % period - period / 2)
+
+    distance = jnp.hypot(around(a.x - b.x, model.shape[1]), around(a.y - b.y, model.shape[0]))
+    same = (a.template == b.template) & (a.colour == b.colour) & a.present & b.present
+    same &= (distance <= pixels) & (around(jnp.subtract(a.angle, b.angle), 360) <= degrees)
+    same &= jnp.abs(jnp.log(jnp.divide(a.scale, b.scale))) <= jnp.log(ratio)
+    nearest = jnp.where(same, distance, jnp.inf).argmin(-2, keepdims=True)
+    return (same & (nearest == jnp.arange(same.shape[-2])[:, None])).any(-1)
+
+
+@jax.jit
+def _overlap(model: Model, objects: Objects) -> Array:
+    ink = inks(model, objects)
+    # The cut-off leaves out the faint ripples of a fractional shift.
+    ink = jnp.where(ink > 0.1, jnp.minimum(ink, 1), 0)
+    others = jnp.minimum(ink.sum(-3, keepdims=True) - ink, 1)
+    return (ink * others).sum((-2, -1)) / jnp.maximum(ink.sum((-2, -1)), 1e-9)
 
 
 @jax.jit

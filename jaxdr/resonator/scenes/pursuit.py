@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 from jaxdr.core import driver, noise
 from jaxdr.resonator.scenes import clutter, coding, fitting, poses
 from jaxdr.resonator.scenes.clutter import Clutter
-from jaxdr.resonator.scenes.fitting import Fit, Planes
+from jaxdr.resonator.scenes.fitting import Placed, Planes
 from jaxdr.resonator.scenes.search import Propose, Similarities
 from jaxdr.resonator.scenes.world import Model
 
@@ -53,24 +53,24 @@ class State(NamedTuple):
         visit: The place to visit next; past the last place, the count starts again for merging.
         partners: The objects to merge with that one: all that overlap it, or the closest.
         calm: Visits since the last change.
-        ways: If recorded, the similarities of the search that found each object.
+        paths: If recorded, the similarities of the search that found each object.
         clutter: What is left beside the objects, once they have settled.
     """
 
     measured: Planes
     image: Planes
     seed: Array
-    fits: Fit
+    fits: Placed
     inks: Float[Array, "places height width"]
     visit: Int[Array, ""]
     partners: Bool[Array, " places"]
     calm: Int[Array, ""]
-    ways: Similarities
+    paths: Similarities
     clutter: Clutter
 
 
 def light(
-    model: Model, fits: Fit, inks: Array, without: Bool[Array, "..."] | bool = False
+    model: Model, fits: Placed, inks: Array, without: Bool[Array, "..."] | bool = False
 ) -> Planes:
     """The sum of the objects, before clipping."""
     colours = jnp.where(without, 0, fits.brightness) * model.colours[fits.colour].T
@@ -92,10 +92,10 @@ def dynamics(model: Model, propose: Propose, criteria: Criteria, places: int) ->
             jnp.zeros((places, *s), "float32") for s in ((4,), (), model.shape)
         )
         sizes = jax.eval_shape(propose, image, seed)[1]
-        ways = {name: jnp.zeros((places, *s.shape[1:]), s.dtype) for name, s in sizes.items()}
-        fits = Fit(0 * numbers, 0 * numbers, pose, brightness)
+        paths = {name: jnp.zeros((places, *s.shape[1:]), s.dtype) for name, s in sizes.items()}
+        fits = Placed(0 * numbers, 0 * numbers, pose, brightness)
         state = State(
-            image, image, seed, fits, inks, zero, numbers < 0, zero, ways, clutter.none(image)
+            image, image, seed, fits, inks, zero, numbers < 0, zero, paths, clutter.none(image)
         )
         return state, driver.status_of(energy < nothing, non_finite=~jnp.isfinite(energy))
 
@@ -104,7 +104,7 @@ def dynamics(model: Model, propose: Propose, criteria: Criteria, places: int) ->
         here = numbers == place
         taken = here | (merging & state.partners)
         old, others = _row(state.fits, place), light(model, state.fits, state.inks, taken)
-        proposals, ways = propose(image - jnp.clip(others, 0, 1), noise.fold(state.seed, count))
+        proposals, paths = propose(image - jnp.clip(others, 0, 1), noise.fold(state.seed, count))
         new, ink, after, source = _best_fit(model, image, others, old.pose, proposals)
 
         drawn = light(model, state.fits, state.inks)
@@ -140,9 +140,9 @@ def dynamics(model: Model, propose: Propose, criteria: Criteria, places: int) ->
         fits = state.fits._replace(brightness=jnp.where(taken & moved, 0, state.fits.brightness))
         fits, inks = driver.select(placed, _row((new, ink), None), (fits, state.inks))
         fresh = placed & changed & ((source >= 0) | (old.brightness == 0))
-        ways = driver.select(fresh, _row(ways, jnp.maximum(source, 0)[None]), state.ways)
+        paths = driver.select(fresh, _row(paths, jnp.maximum(source, 0)[None]), state.paths)
         calm = jnp.where(changed, 0, state.calm + 1)
-        return move_on(state._replace(fits=fits, inks=inks, calm=calm, ways=ways), count)
+        return move_on(state._replace(fits=fits, inks=inks, calm=calm, paths=paths), count)
 
     def move_on(state: State, count: Array) -> tuple[State, Array]:
         drawn = jnp.clip(light(model, state.fits, state.inks), 0, 1)
@@ -176,7 +176,7 @@ def dynamics(model: Model, propose: Propose, criteria: Criteria, places: int) ->
 
 def _best_fit(
     model: Model, image: Planes, others: Planes, old: Array, proposals: Array
-) -> tuple[Fit, Array, Array, Array]:
+) -> tuple[Placed, Array, Array, Array]:
     """The best object near the old pose or a proposed one.
 
     Returns:
@@ -188,7 +188,7 @@ def _best_fit(
     _, leaders = jax.lax.top_k(gains[1:], min(4 if model.warps else 1, len(proposals)))
     finalists = jnp.pad(1 + leaders, (1, 0))
 
-    def refine(fit: Fit) -> tuple[Fit, Array, Array]:
+    def refine(fit: Placed) -> tuple[Placed, Array, Array]:
         fit = fitting.refine(model, image, others, fit)
         ink = poses.place(model, model.templates[fit.template], fit.pose)
         colour = fit.brightness * model.colours[fit.colour]
@@ -198,7 +198,7 @@ def _best_fit(
     return _row((fits, inks, errors, finalists - 1), errors.argmin())
 
 
-def _cosines(model: Model, fits: Fit, inks: Array) -> Float[Array, "places places"]:
+def _cosines(model: Model, fits: Placed, inks: Array) -> Float[Array, "places places"]:
     """The cosine of each object's light with that of each other object."""
     rows, colours = inks.reshape(len(inks), -1), model.colours[fits.colour]
     with jax.default_matmul_precision("highest"):

@@ -1,21 +1,20 @@
-"""Factorize scenes: as fast as possible, or with the way recorded."""
+"""Factorize scenes, optionally with the trajectory of each object's network."""
 
 import math
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Complex, Float, Int, PRNGKeyArray
 
-from jaxdr.core import batches, checks, driver, launch, noise, printing
-from jaxdr.core.errors import InputError
-from jaxdr.core.status import Status
+from jaxdr._batching import batched, numbered
+from jaxdr.core import InputError, Status, checks, driver, noise, printing
+from jaxdr.core.driver import Trajectory
+from jaxdr.core.variants import Variants
 from jaxdr.resonator.scenes import fitting, pursuit, world
-from jaxdr.resonator.scenes.names import resolve
-from jaxdr.resonator.scenes.network import Resonator, item_values
+from jaxdr.resonator.scenes.network import ClassicResonator, Resonator, item_values
 from jaxdr.resonator.scenes.objects import Objects
-from jaxdr.resonator.scenes.search import Search, Similarities
+from jaxdr.resonator.scenes.search import Search, Similarities, TemplateMatching
 from jaxdr.resonator.scenes.world import Model
 
 MAX_OBJECTS = 256
@@ -24,6 +23,16 @@ _ROUNDS = 8
 _FEWEST_PLACES = 16
 # A scene with less than this share unexplained lacks no object.
 _WHOLE = 0.01
+
+METHODS = Variants[Search](
+    "method",
+    {
+        "resonator": Resonator(),
+        "classic": ClassicResonator(),
+        "template-matching": TemplateMatching(),
+    },
+    Search,
+)
 
 
 @printing.readable()
@@ -43,24 +52,6 @@ class Scene(NamedTuple):
     unexplained: Float[Array, "..."]
     steps: Int[Array, "..."]
     status: Int[Array, "..."]
-
-
-@printing.readable()
-class Trajectory(NamedTuple):
-    """A scene and the way to its objects.
-
-    Attributes:
-        result: What `factorize` gives.
-        similarities: For "template", "colour", "x" and "y", and "angle" and "scale" if the network
-            is hierarchical: each item's similarity in each sweep of the network that found each
-            object.
-        values: What the items of each factor stand for: indices, pixels, degrees or scales. NaN is
-            for those beyond the model's range.
-    """
-
-    result: Scene
-    similarities: dict[str, Float[Array, "... objects sweeps items"]]
-    values: dict[str, np.ndarray]
 
 
 def factorize(
@@ -91,17 +82,20 @@ def factorize(
             looked at again once it is found.
         false_alarm: About the largest chance that white noise passes for an object.
 
+    Returns:
+        Each scene's `objects`, their `count`, and the share that is `unexplained`.
+
     Example:
         >>> from jaxdr.data import glyphs
         >>> from jaxdr.resonator import scenes
-        >>> model = scenes.model(jax.random.key(0), glyphs.letters())
+        >>> model = scenes.model(key, glyphs.letters())
         >>> image = scenes.render(model, Objects([7, 8], [0, 3], x=[20.5, 31.2], y=[30.0, 24.7]))
         >>> scene = factorize(jax.random.key(1), model, scenes.encode(model, image))
         >>> sorted(glyphs.LETTERS[i] for i in scene.objects.template[: scene.count])
         ['h', 'i']
     """
     limits = max_objects, min_brightness, patience, false_alarm
-    return _solve(key, model, vectors, resolve(method), *limits, record=False)[0]
+    return _solve(key, model, vectors, method, limits, record=False)[0]
 
 
 def trace(
@@ -117,21 +111,14 @@ def trace(
 ) -> Trajectory:
     """Factorize, and record how each object's factors converged. The arguments are the same."""
     limits = max_objects, min_brightness, patience, false_alarm
-    result, ways = _solve(key, model, vectors, resolve(method), *limits, record=True)
-    return Trajectory(result, ways, item_values(model))
+    result, paths = _solve(key, model, vectors, method, limits, record=True)
+    return Trajectory(result, similarities=paths, values=item_values(model))
 
 
 def _solve(
-    key: PRNGKeyArray,
-    model: Model,
-    vectors: Any,
-    method: Search,
-    max_objects: int,
-    min_brightness: float,
-    patience: int,
-    false_alarm: float,
-    record: bool,
-) -> tuple[Scene, Similarities]:
+    key: Array, model: Model, vectors: Any, method: Any, limits: tuple, record: bool
+) -> tuple:
+    max_objects, min_brightness, patience, false_alarm = limits
     vectors = world.check(model).space.check("vectors", vectors)
     checks.within("min_brightness", min_brightness, 0.01, 1)
     if not 0 < false_alarm < 1:
@@ -141,18 +128,17 @@ def _solve(
         jnp.float32(2 * math.log(model.combinations / false_alarm)),
         jnp.int32(checks.count("patience", patience, least=0, most=1000)),
     )
-    batch, problems = batches.numbered(vectors)
-    paths = launch.over_cores(
-        _factorize, problems, checks.key(key), model, criteria, least=1, method=method,
-        wanted=checks.count("max_objects", max_objects, most=MAX_OBJECTS), record=record,
+    wanted = checks.count("max_objects", max_objects, most=MAX_OBJECTS)
+    return _factorize(
+        numbered(vectors), checks.key(key), model, criteria, method=METHODS.resolve(method),
+        wanted=wanted, record=record, work=64 * model.combinations,
     )  # fmt: skip
-    return batches.shaped(paths, batch)
 
 
-@launch.compiled("method", "wanted", "record")
+@batched
 def _factorize(
-    problems: tuple[Array, Array],
-    key: PRNGKeyArray,
+    problems: tuple,
+    key: Array,
     model: Model,
     criteria: pursuit.Criteria,
     *,
@@ -174,7 +160,7 @@ def _factorize(
         fits = fitting.join_twins(model, state.fits, state.inks)
         crowded |= (fits.brightness > 0).sum() > wanted
         order = jnp.argsort(fits.brightness == 0, stable=True)[:wanted]
-        fits, ways = jax.tree.map(lambda x: x[order], (fits, state.ways))
+        fits, paths = jax.tree.map(lambda x: x[order], (fits, state.paths))
         x, y, angle, log_scale = fits.pose.T
         present = fits.brightness > 0
         objects = Objects(
@@ -182,6 +168,6 @@ def _factorize(
             fits.brightness, present,
         )  # fmt: skip
         status = jnp.where(crowded, int(Status.LIMIT), status)
-        return Scene(objects, present.sum(dtype=jnp.int32), left, steps, status), ways
+        return Scene(objects, present.sum(dtype=jnp.int32), left, steps, status), paths
 
     return jax.lax.map(one, (vectors, noise.seeds(key, numbers)))

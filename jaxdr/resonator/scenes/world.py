@@ -1,6 +1,5 @@
 """What scenes are made of, and the random vectors that encode them."""
 
-import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,9 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float, Int, PRNGKeyArray
 
-from jaxdr.core import checks, pytrees
-from jaxdr.core.errors import InputError
-from jaxdr.resonator.scenes import linear
+from jaxdr._kernels import linalg
+from jaxdr.core import ArrayLike, InputError, checks, pytree, static
 from jaxdr.vsa.fhrr import FHRR
 
 COLOURS = {
@@ -33,8 +31,7 @@ _DIM, _PIXELS = 20_000, 56 * 56
 _RIDGE = 1e-3
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Model:
     """The objects that a scene may hold, and its code. `model` makes one.
 
@@ -56,9 +53,9 @@ class Model:
     frequencies: Int[Array, "2 dim"]
     duals: Complex[Array, "dim channels"]
     blind: Complex[Array, "channels channels height half"]
-    shape: tuple[int, int] = dataclasses.field(metadata={"static": True})
-    max_angle: float = dataclasses.field(metadata={"static": True})
-    max_scale: float = dataclasses.field(metadata={"static": True})
+    shape: tuple[int, int] = static()
+    max_angle: float = static()
+    max_scale: float = static()
 
     @property
     def space(self) -> FHRR:
@@ -78,11 +75,11 @@ class Model:
 
 def model(
     key: PRNGKeyArray,
-    templates: Any,
+    templates: ArrayLike | Mapping[str, ArrayLike],
     *,
     shape: Sequence[int] = (56, 56),
     dim: int | None = None,
-    colours: Any = None,
+    colours: ArrayLike | None = None,
     max_angle: float = 0.0,
     max_scale: float = 1.0,
 ) -> Model:
@@ -97,6 +94,13 @@ def model(
         colours: A row of channel values from 0 to 1 for each colour; by default `COLOURS`.
         max_angle: Objects turn by up to this many degrees either way, at most 180.
         max_scale: Objects grow or shrink by up to this factor, at most 2.
+
+    Returns:
+        A model, for `render`, `encode` and `factorize`.
+
+    Example:
+        >>> model(key, [[[1.0]]], shape=(8, 8), dim=512).space
+        FHRR(dim=512)
     """
     if np.shape(shape) != (2,):
         raise InputError(f"shape must be (height, width), not {shape!r}")
@@ -122,9 +126,7 @@ def model(
 
 def check(value: Any) -> Model:
     """Accept a model."""
-    if not isinstance(value, Model):
-        raise InputError(f"model must come from scenes.model, not be a {type(value).__name__}")
-    return value
+    return checks.made("model", value, Model, "scenes.model")
 
 
 def _stack(templates: Any, shape: tuple[int, int], scale: float | None) -> np.ndarray:
@@ -193,7 +195,7 @@ def _code(
     outer = channels.T.conj()[:, :, None] * channels.T[:, None, :]
     gram = jnp.zeros((*shape, count, count), jnp.complex64).at[rows, columns].add(outer)
     gram += jnp.roll(gram[::-1, ::-1], (1, 1), (0, 1)).conj()
-    inverse = linear.inverse(gram + _RIDGE * jnp.eye(count, dtype=jnp.complex64))
+    inverse = linalg.inverse(gram + _RIDGE * jnp.eye(count, dtype=jnp.complex64))
     duals = (inverse[rows, columns] * channels.T.conj()[:, None, :]).sum(-1)
     blind = _RIDGE * inverse[:, : shape[1] // 2 + 1]
     return channels, frequencies, duals, blind.transpose(2, 3, 0, 1)

@@ -1,6 +1,5 @@
 """Whole numbers by their residues: binding adds them, and short codebooks cover a vast range."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -9,20 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Int, PRNGKeyArray
 
-from jaxdr.core import checks, pytrees
-from jaxdr.core.errors import InputError
-from jaxdr.vsa.encoders.decoded import STATIC, Decoded
-from jaxdr.vsa.fhrr import FHRR, from_phases
+from jaxdr._kernels.phases import from_phases
+from jaxdr.core import InputError, checks, pytree, static
+from jaxdr.core.arrays import spoil
+from jaxdr.vsa.encoders.scales import Decoded
+from jaxdr.vsa.fhrr import FHRR
 from jaxdr.vsa.indexing import index_rows, indices_below
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import spoil
 
 MAX_MODULUS = 2**15
 MAX_DECODED = 2**24
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Residues:
     """A number is the binding, over the moduli, of a vector of roots of unity to that power.
 
@@ -31,8 +29,8 @@ class Residues:
     """
 
     harmonics: Int[Array, "moduli dim"]
-    space: Space = dataclasses.field(metadata=STATIC)
-    moduli: tuple[int, ...] = dataclasses.field(metadata=STATIC)
+    space: Space = static()
+    moduli: tuple[int, ...] = static()
 
     @property
     def size(self) -> int:
@@ -77,7 +75,7 @@ def residues(key: PRNGKeyArray, space: Space, moduli: Sequence[int]) -> Residues
     """Draw a residue code in FHRR. The moduli share no factor, and their product is below 2^31.
 
     Example:
-        >>> code = residues(jax.random.key(0), FHRR(256), [9, 10, 11])
+        >>> code = residues(key, FHRR(256), [9, 10, 11])
         >>> int(code.decode(code.space.bind(code.encode(500), code.encode(123))).value)
         623
 

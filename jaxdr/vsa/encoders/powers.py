@@ -1,34 +1,59 @@
 """Points as waves of random frequencies, so that similarity is a kernel of their distance."""
 
-import dataclasses
 import functools
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from jaxdr.core import checks, noise, pytrees
-from jaxdr.core.errors import InputError, choose
-from jaxdr.vsa.cosines import unit_length
-from jaxdr.vsa.encoders.decoded import STATIC, Decoded
-from jaxdr.vsa.encoders.kernels import GAUSSIAN, KERNELS, LAPLACE, Kernel
-from jaxdr.vsa.encoders.scales import check_resolution, real_numbers
-from jaxdr.vsa.fhrr import FAR_PHASE, FHRR, NEAR_PHASE, cos, from_phases
-from jaxdr.vsa.gaussian import Gaussian
-from jaxdr.vsa.hrr import HRR
-from jaxdr.vsa.memory import cleanup
+from jaxdr._kernels.phases import cos, from_phases
+from jaxdr.core import InputError, checks, driver, noise, pytree, static
+from jaxdr.core.arrays import floats, unit_length
+from jaxdr.core.variants import Variants
+from jaxdr.vsa.encoders.scales import Decoded, check_resolution, real_numbers
+from jaxdr.vsa.fhrr import FAR_PHASE, FHRR, NEAR_PHASE
+from jaxdr.vsa.hrr import HRR, Gaussian
+from jaxdr.vsa.nearest import cleanup
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats
 
 MAX_GRID_ELEMENTS = 2**27
 _ZOOMS = 28
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True)
+class Kernel(NamedTuple):
+    """A kernel of bandwidth 1, and by Bochner's theorem the frequencies that give it.
+
+    Attributes:
+        quantile: The quantile function of the angular frequencies, which are symmetric about 0.
+        profile: The similarity at a distance. In several dimensions the profiles multiply.
+    """
+
+    quantile: Callable[[Array], Array]
+    profile: Callable[[Array], Array]
+
+    def periodic_profile(self, distance: Array, period: float) -> Array:
+        """The similarity once frequencies are rounded to the harmonics of a period."""
+        images = jnp.asarray(distance)[..., None] + period * jnp.arange(-200, 201)
+        return (self.profile(images) * jnp.sinc(images / period)).sum(-1)
+
+
+GAUSSIAN = Kernel(jax.scipy.special.ndtri, lambda d: jnp.exp(-(d**2) / 2))
+SINC = Kernel(lambda u: jnp.pi * (2 * u - 1), jnp.sinc)
+LAPLACE = Kernel(lambda u: jnp.tan(jnp.pi * (u - 0.5)), lambda d: jnp.exp(-jnp.abs(d)))
+CAUCHY = Kernel(
+    lambda u: -jnp.sign(u - 0.5) * jnp.log1p(-jnp.abs(2 * u - 1)), lambda d: 1 / (1 + d**2)
+)
+
+KERNELS = Variants[Kernel](
+    "kernel", {"gaussian": GAUSSIAN, "sinc": SINC, "laplace": LAPLACE, "cauchy": CAUCHY}, Kernel
+)
+
+
+@pytree
 class FractionalPower:
     """A base vector for each feature, raised to the feature's value: binding adds points.
 
@@ -40,9 +65,9 @@ class FractionalPower:
     """
 
     frequencies: Float[Array, "features bins"]
-    space: Space = dataclasses.field(metadata=STATIC)
-    scalar: bool = dataclasses.field(metadata=STATIC)
-    periods: tuple[float, ...] | float = dataclasses.field(default=math.inf, metadata=STATIC)
+    space: Space = static()
+    scalar: bool = static()
+    periods: tuple[float, ...] | float = static(default=math.inf)
 
     def encode(self, points: Float[ArrayLike, "... features"]) -> Vectors:
         """The vector of each point.
@@ -80,7 +105,7 @@ class FractionalPower:
             false_alarm: The largest chance that an unrelated vector is found.
         """
         features, vectors = len(self.frequencies), self.space.check("vectors", vectors)
-        low, high = (_each("low and high", bound, features) for bound in (low, high))
+        low, high = (checks.one_or_each("low and high", bound, features) for bound in (low, high))
         if not (low < high).all():
             raise InputError(f"low must be below high, not {low} and {high}")
         counts = (
@@ -139,8 +164,7 @@ class FractionalPower:
         return waves if self.space.is_complex else jnp.fft.irfft(waves, self.space.dim)
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True)
+@pytree
 class FourierFeatures(FractionalPower):
     """Random Fourier features: the cosines and then the sines of the waves, at unit length."""
 
@@ -171,8 +195,11 @@ def fractional_power(
             to three, and grows with more as distances do. It is never more than period / 2π.
         period: After this the code repeats, for all features or for each; `inf` for never.
 
+    Returns:
+        An encoder that gives x the vector exp(i ω · x), with `encode` and `decode`.
+
     Example:
-        >>> plane = fractional_power(jax.random.key(0), FHRR(512), 2)
+        >>> plane = fractional_power(key, FHRR(512), 2)
         >>> moved = plane.space.bind(plane.encode([1.0, 2.0]), plane.encode([0.5, -3.0]))
         >>> [round(x, 3) for x in plane.decode(moved, -5, 5).value.tolist()]
         [1.5, -1.0]
@@ -199,9 +226,23 @@ def fourier_features(
     bandwidth: ArrayLike | None = None,
     period: ArrayLike | None = None,
 ) -> FourierFeatures:
-    """Draw random Fourier features. The arguments are those of `fractional_power`.
+    """Draw random Fourier features. The defaults are those of `fractional_power`.
 
-    The space is one of real vectors of even dimension, such as HRR.
+    Args:
+        key: Draws the frequencies ω.
+        space: One of real vectors of even dimension, such as HRR.
+        features: The length of a point, or examples of points in rows.
+        kernel: A `Kernel`, or its name.
+        bandwidth: The kernel's unit of distance.
+        period: After this the code repeats.
+
+    Returns:
+        An encoder that gives x the vector [cos(ω · x), sin(ω · x)], at length 1.
+
+    Example:
+        >>> code = fourier_features(key, vsa.HRR(4096))
+        >>> round(float(code.encode(0.0) @ code.encode(1.0)), 2)  # exp(-1 / 2)
+        0.61
 
     References:
         Rahimi and Recht (2007), Random features for large-scale kernel machines.
@@ -212,26 +253,19 @@ def fourier_features(
     return FourierFeatures(frequencies, space, features is None, periods)
 
 
-def _each(name: str, value: Any, features: int, library: Any = np) -> Any:
-    value = checks.array(name, value)
-    if value.shape not in ((), (features,)):
-        raise InputError(f"{name} must be one number or {features}, not of shape {value.shape}")
-    return library.broadcast_to(value.astype(float), features)
-
-
 def _frequencies(
     key: PRNGKeyArray, features: Any, bins: int, kernel: Kernel | str, bandwidth: Any, period: Any
 ) -> tuple[Array, tuple[float, ...] | float]:
-    kernel = choose("kernel", kernel, KERNELS) if isinstance(kernel, str) else kernel
+    kernel = KERNELS.resolve(kernel)
     features, usual = _usual_bandwidth(1 if features is None else features, kernel)
     if period is not None:
         checks.within("period", period, 1e-30, math.inf)
-        period = _each("period", period, features, np if checks.is_concrete(period) else jnp)
+        period = checks.one_or_each("period", period, features)
         usual = (period / (2 * np.pi)).clip(max=usual)
     bandwidth = usual if bandwidth is None else bandwidth
     checks.within("bandwidth", bandwidth, 1e-30, 1e30)
     frequencies = _draw(checks.key(key), kernel, features, bins)
-    frequencies /= _each("bandwidth", bandwidth, features, jnp)[:, None]
+    frequencies /= checks.one_or_each("bandwidth", bandwidth, features)[:, None]
     if period is None:
         return frequencies, math.inf
     base = 2 * jnp.pi / jnp.asarray(period)[:, None]
@@ -303,16 +337,16 @@ def _decode(
     space, features = encoder.space, grid.shape[-1]
     targets = unit_length(space.embed(vectors))[..., None, :]
 
-    def zoom(i: Array, points: Array) -> Array:
+    def zoom(points: Array, i: Array) -> Array:
         move = spacing * 0.6 ** (i // features + 1) * (jnp.arange(features) == i % features)
         trials = jnp.clip(points[..., None, :] + jnp.float32([[0], [-1], [1]]) * move, low, high)
         # Near its peak a similarity is too flat for float32, but a distance is not.
-        misses = ((unit_length(space.embed(_encode(encoder, trials, phases))) - targets) ** 2).sum(
-            -1
-        )
-        return jnp.take_along_axis(trials, misses.argmin(-1)[..., None, None], -2)[..., 0, :]
+        misses = jnp.square(unit_length(space.embed(_encode(encoder, trials, phases))) - targets)
+        return jnp.take_along_axis(trials, misses.sum(-1).argmin(-1)[..., None, None], -2)[
+            ..., 0, :
+        ]
 
     start = grid[cleanup(space, _encode(encoder, grid, phases), vectors).index]
-    points = jax.lax.fori_loop(0, _ZOOMS * features, zoom, start)
+    points = driver.repeat(zoom, start, _ZOOMS * features)
     similarity = space.paired_similarity(_encode(encoder, points, phases), vectors)
     return Decoded(points[..., 0] if encoder.scalar else points, similarity, similarity >= level)

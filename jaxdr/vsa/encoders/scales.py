@@ -2,30 +2,40 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
-from jaxdr.core import checks, pytrees
-from jaxdr.core.errors import InputError
+from jaxdr.core import InputError, checks, printing, pytree, static
+from jaxdr.core.arrays import floats, spoil
 from jaxdr.vsa.blocks import SparseBlocks
-from jaxdr.vsa.bsc import BSC
-from jaxdr.vsa.cgr import CGR
-from jaxdr.vsa.encoders.decoded import STATIC, Decoded
+from jaxdr.vsa.elementwise import BSC, MAP, MAPC
 from jaxdr.vsa.fhrr import FHRR
 from jaxdr.vsa.indexing import take
-from jaxdr.vsa.map import MAP
-from jaxdr.vsa.mapc import MAPC
-from jaxdr.vsa.memory import Match, cleanup
+from jaxdr.vsa.modular import CGR
+from jaxdr.vsa.nearest import Match, cleanup
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats, spoil
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True)
+@printing.readable()
+class Decoded(NamedTuple):
+    """The value that each vector most likely encodes.
+
+    Attributes:
+        value: The best guess, whether or not it was found.
+        similarity: The similarity of its code to the vector.
+        found: Whether that is beyond chance for a search of this size.
+    """
+
+    value: Shaped[Array, "..."]
+    similarity: Float[Array, "..."]
+    found: Bool[Array, "..."]
+
+
+@pytree
 class Levels:
     """A vector for each of evenly spaced values from `low` to `high`.
 
@@ -35,10 +45,10 @@ class Levels:
     """
 
     vectors: Shaped[Array, "levels dim"]
-    space: Space = dataclasses.field(metadata=STATIC)
-    low: float = dataclasses.field(metadata=STATIC)
-    high: float = dataclasses.field(metadata=STATIC)
-    periodic: bool = dataclasses.field(metadata=STATIC)
+    space: Space = static()
+    low: float = static()
+    high: float = static()
+    periodic: bool = static()
 
     @property
     def values(self) -> Float[np.ndarray, " levels"]:
@@ -113,9 +123,19 @@ def levels(
 ) -> Levels:
     """Levels whose similarity falls in a straight line, to 0 at the share `reach` of the range.
 
+    Args:
+        key: Draws the vectors.
+        space: The space of the vectors.
+        count: The number of levels.
+        low: The first level's value.
+        high: The last one's.
+        reach: From 1 / (count - 1) to 1.
+
+    Returns:
+        An encoder, with `encode` and `decode`.
+
     Example:
-        >>> from jaxdr import vsa
-        >>> scale = levels(jax.random.key(0), vsa.MAP(1024), 41, low=-10, high=30)
+        >>> scale = levels(key, vsa.MAP(1024), 41, low=-10, high=30)
         >>> float(scale.decode(scale.encode(21.3)).value)
         21.0
     """
@@ -129,7 +149,23 @@ def levels(
 def circular(
     key: PRNGKeyArray, space: Space, count: int = 100, low: float = 0.0, high: float = 2 * math.pi
 ) -> Levels:
-    """Levels round a circle, such as angles or hours. Opposite ones are unrelated."""
+    """Levels round a circle, such as angles or hours. Opposite ones are unrelated.
+
+    Args:
+        key: Draws the vectors.
+        space: The space of the vectors.
+        count: The number of levels.
+        low: The first level's value.
+        high: The value that is `low` again.
+
+    Returns:
+        An encoder, with `encode` and `decode`.
+
+    Example:
+        >>> hours = circular(key, vsa.MAP(1024), 24, 0, 24)
+        >>> float(hours.decode(hours.encode(25)).value)
+        1.0
+    """
     count, (low, high) = checks.count("count", count, least=2), _range(low, high)
     vectors = _blends(checks.key(key), space, 2 * np.arange(count) / count, 2)
     return Levels(vectors, space, low, high, True)
@@ -152,10 +188,7 @@ def thermometer(space: Space, count: int = 100, low: float = 0.0, high: float = 
 
 def real_numbers(name: str, values: Any) -> Any:
     """Accept finite real numbers."""
-    values = checks.array(name, values)
-    if values.dtype.kind == "c":
-        raise InputError(f"{name} must be real, not {values.dtype}")
-    checks.finite(name, values)
+    checks.finite(name, values := checks.real(name, values))
     return values
 
 

@@ -1,27 +1,21 @@
 """Rows of numbers as one vector each."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Shaped
 
-from jaxdr.core import checks, pytrees
-from jaxdr.core.errors import InputError
-from jaxdr.core.linalg import dot
+from jaxdr._kernels.sums import cosine
+from jaxdr.core import InputError, checks, dot, pytree, static
+from jaxdr.core.arrays import floats, spoil
 from jaxdr.vsa import records
-from jaxdr.vsa.cosines import cosine
-from jaxdr.vsa.encoders.decoded import STATIC, Decoded
-from jaxdr.vsa.encoders.scales import Levels, real_numbers
+from jaxdr.vsa.encoders.scales import Decoded, Levels, real_numbers
 from jaxdr.vsa.indexing import take
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats, spoil
 
 Rows = Float[Array, "... features"]
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Projection:
     """A random projection: the bundle of one vector for each feature, weighted by its value.
 
@@ -29,7 +23,7 @@ class Projection:
     """
 
     basis: Shaped[Array, "features dim"]
-    space: Space = dataclasses.field(metadata=STATIC)
+    space: Space = static()
 
     def encode(self, rows: Rows) -> Vectors:
         """Project rows."""
@@ -52,8 +46,7 @@ class Projection:
         return Decoded(rows, similarity, similarity >= level)
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True)
+@pytree
 class RecordEncoder:
     """A record with a key for each feature, whose value is the feature's level."""
 
@@ -78,7 +71,7 @@ class RecordEncoder:
     def decode(self, vectors: Vectors, *, false_alarm: float = 1e-6) -> Decoded:
         """The value of every feature, with interference cancelled."""
         match = records.decode(
-            self.space, vectors, self.keys, self.levels.vectors, false_alarm=false_alarm
+            self.space, self.keys, self.levels.vectors, record=vectors, false_alarm=false_alarm
         )
         return self.levels._decoded(match)
 
@@ -86,9 +79,16 @@ class RecordEncoder:
 def projection(key: PRNGKeyArray, space: Space, features: int) -> Projection:
     """Draw a random projection of rows with so many features.
 
+    Args:
+        key: Draws the basis.
+        space: The space of the vectors.
+        features: The length of a row.
+
+    Returns:
+        An encoder that gives a row x the vector Σ x[i] basis[i].
+
     Example:
-        >>> from jaxdr import vsa
-        >>> encoder = projection(jax.random.key(0), vsa.MAP(256), 2)
+        >>> encoder = projection(key, vsa.MAP(256), 2)
         >>> [round(x, 3) for x in encoder.decode(encoder.encode([1.5, -2.0])).value.tolist()]
         [1.5, -2.0]
     """
@@ -96,7 +96,21 @@ def projection(key: PRNGKeyArray, space: Space, features: int) -> Projection:
 
 
 def record(key: PRNGKeyArray, levels: Levels, features: int) -> RecordEncoder:
-    """Draw the keys for rows with so many features, each of which `levels` encodes."""
+    """Draw the keys for rows with so many features, each of which `levels` encodes.
+
+    Args:
+        key: Draws the keys.
+        levels: Encodes one value.
+        features: The length of a row.
+
+    Returns:
+        An encoder that gives a row x the vector Σ bind(level(x[i]), key[i]).
+
+    Example:
+        >>> table = record(key, vsa.encoders.levels(key, vsa.MAP(4096), 5), 2)
+        >>> table.decode(table.encode([0.25, 1.0])).value.tolist()
+        [0.25, 1.0]
+    """
     # A key of its own, since the levels may have been drawn from this one.
     own = jax.random.fold_in(checks.key(key), 1)
     return RecordEncoder(levels.space.random(own, checks.count("features", features)), levels)

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, Shaped
 
-from jaxdr.core import checks, launch
-from jaxdr.core.errors import InputError
+from jaxdr._batching import compiled
+from jaxdr.core import InputError, checks
+from jaxdr.core.arrays import floats, row, spoil, whole
 from jaxdr.vsa.indexing import indices_below, take
 from jaxdr.vsa.space import Space, Vectors
-from jaxdr.vsa.sums import floats, row, spoil, whole
 
 MAX_N = 256
 
@@ -40,13 +40,21 @@ def token_ngrams(
 ) -> Vectors:
     """The `ngrams` of `codebook[tokens]`, without ever holding a vector for each token.
 
-    Texts of different `lengths` are padded with any symbol. One shorter than `n` gives zero.
     Under `jit`, a text with an unknown token gives NaN.
 
+    Args:
+        space: The space of the vectors.
+        codebook: A vector for each symbol.
+        tokens: Indices of the codebook.
+        n: The symbols in an n-gram. A shorter text gives zero.
+        lengths: Of texts that are padded with any symbol.
+
+    Returns:
+        The bundle of each text's n-grams.
+
     Example:
-        >>> from jaxdr import vsa
         >>> space = vsa.MAP(1024)
-        >>> letters = space.random(jax.random.key(0), 256)
+        >>> letters = space.random(key, 256)
         >>> texts = token_ngrams(space, letters, [list(b"the cat sat"), list(b"the cat ran")])
         >>> abs(float(space.similarity(*texts)) - 6 / 9) < 0.1  # They share 6 of 9 trigrams.
         True
@@ -104,7 +112,7 @@ def _ngrams(space: Space, items: Vectors, n: int) -> Vectors:
     return texts.reshape(*items.shape[:-2], texts.shape[-1])
 
 
-@launch.compiled("space", "n")
+@compiled
 def _token_ngrams(
     codebook: Vectors, tokens: Array, lengths: Array | None, *, space: Space, n: int
 ) -> Vectors:

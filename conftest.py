@@ -1,0 +1,101 @@
+import contextlib
+import os
+
+import hypothesis
+import jax
+import matplotlib
+import numpy as np
+import pytest
+
+import jaxdr
+
+from jaxdr.cli import main
+
+matplotlib.use("Agg")
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=20, database=None
+)
+hypothesis.settings.load_profile("seeded")
+# Commands under test leave the user's own cache of compiled programs alone.
+os.environ["JAX_COMPILATION_CACHE_DIR"] = ""
+
+
+# Most of the suite's time goes to compiling, and these more than halve it.
+QUICK_COMPILER = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+if jax.__version_info__ < (0, 11):  # Later releases refuse the flag.
+    QUICK_COMPILER += " --xla_cpu_use_fusion_emitters=false"
+
+
+def pytest_configure(config):
+    """XLA reads its flags once. Notebooks and other subprocesses compile as they do for users."""
+    if not config.getoption("--optimize"):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("XLA_FLAGS", f"{QUICK_COMPILER} {os.environ.get('XLA_FLAGS', '')}")
+            jax.numpy.zeros(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--optimize", action="store_true", help="compile as for users: twice as slow")
+    parser.addoption("--kills", type=int, default=6, help="how often test_survival kills a run")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_receipts(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture
+def key():
+    return jax.random.key(0)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run `jaxdr ARGS` in an empty folder; gives (exit status, stdout, stderr)."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args):
+        with pytest.raises(SystemExit) as stop:
+            main([str(arg) for arg in args])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def compiles():
+    """`with compiles() as seen:` lists the programs that XLA compiles inside the block."""
+
+    @contextlib.contextmanager
+    def watch():
+        seen = []
+
+        def listen(event, duration, **details):
+            if event.endswith("backend_compile_duration"):
+                seen.append(details.get("fun_name"))
+
+        jax.monitoring.register_event_duration_secs_listener(listen)
+        try:
+            yield seen
+        finally:
+            jax.monitoring.unregister_event_duration_listener(listen)
+
+    return watch
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _forget_programs():
+    """Each compiled program holds memory maps, of which a process may have only so many."""
+    yield
+    jax.clear_caches()
+
+
+@pytest.fixture(autouse=True)
+def _examples(request, doctest_namespace):
+    """Examples in docstrings run in an empty folder, with the names that the reference states."""
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+        packages = "coding data lab memory resonator train vsa".split()
+        doctest_namespace.update({name: getattr(jaxdr, name) for name in packages})
+        doctest_namespace.update(jax=jax, jnp=jax.numpy, np=np, key=jax.random.key(0))
+        doctest_namespace.update(Status=jaxdr.Status, raam=jaxdr.networks.raam)
