@@ -10,6 +10,8 @@ import pytest
 import jaxdr
 
 from jaxdr.cli import main
+import gc
+import jax.extend.backend
 
 matplotlib.use("Agg")
 hypothesis.settings.register_profile(
@@ -21,17 +23,19 @@ os.environ["JAX_COMPILATION_CACHE_DIR"] = ""
 
 
 # Most of the suite's time goes to compiling, and these more than halve it.
-QUICK_COMPILER = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+QUICK_COMPILER = "--xla_cpu_parallel_codegen_split_count=1"
 if jax.__version_info__ < (0, 11):  # Later releases refuse the flag.
     QUICK_COMPILER += " --xla_cpu_use_fusion_emitters=false"
 
 
 def pytest_configure(config):
-    """XLA reads its flags once. Notebooks and other subprocesses compile as they do for users."""
-    if not config.getoption("--optimize"):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("XLA_FLAGS", f"{QUICK_COMPILER} {os.environ.get('XLA_FLAGS', '')}")
-            jax.numpy.zeros(1)
+    """Notebooks and other subprocesses inherit the settings."""
+    config.addinivalue_line("markers", "optimized: runs longer than it compiles")
+    gc.set_threshold(100_000, 20, 20)  # Tracing makes many small objects.
+    if not config.getoption("--optimize") and "JAX_DISABLE_MOST_OPTIMIZATIONS" not in os.environ:
+        os.environ["XLA_FLAGS"] = f"{QUICK_COMPILER} {os.environ.get('XLA_FLAGS', '')}"
+        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+        jax.config.update("jax_disable_most_optimizations", True)
 
 
 def pytest_addoption(parser):
@@ -83,11 +87,16 @@ def compiles():
     return watch
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _forget_programs():
+@pytest.fixture(autouse=True)
+def _programs(request):
     """Each compiled program holds memory maps, of which a process may have only so many."""
+    quick = jax.config.values["jax_disable_most_optimizations"]
+    optimized = quick and request.node.get_closest_marker("optimized")
+    jax.config.update("jax_disable_most_optimizations", quick and not optimized)
     yield
-    jax.clear_caches()
+    jax.config.update("jax_disable_most_optimizations", quick)
+    if len(jax.extend.backend.get_backend().live_executables()) > 1500:
+        jax.clear_caches()
 
 
 @pytest.fixture(autouse=True)

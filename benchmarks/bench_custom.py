@@ -31,7 +31,10 @@ def sparse(key, similarities, threshold=0.03, noise=0.01):
 
 
 def four_bits(key, codebook):
-    return jax.numpy.round(7 * (codebook + 0.1 * jax.random.normal(key, codebook.shape)).clip(-1, 1)) / 7
+    return (
+        jax.numpy.round(7 * (codebook + 0.1 * jax.random.normal(key, codebook.shape)).clip(-1, 1))
+        / 7
+    )
 
 
 @torch.inference_mode()

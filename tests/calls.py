@@ -28,7 +28,6 @@ HOST_ONLY = {
     "resonator": "default_max_steps",
     "resonator.trees": "random_paths",
     "memory.analysis": "attractors",
-    "memory.boltzmann": "check_data falling_rate",
     "memory.hopfield": "annealing rule_named",
     "networks.raam": "cluster cluster_exceptions sequences spell train_in_stretches trees",
     "networks.concepts": "recruit",
@@ -39,7 +38,7 @@ HOST_ONLY = {
     "geometry.combinations": "half_spaces hold_out numbers phrases similarity",
     "geometry.directions": "analogies explained parallelism retrieved",
     "geometry.folding": "folded one_layer sawtooth",
-    "geometry.hyperplanes": "count independent normalized random rounding_of spread typical",
+    "geometry.hyperplanes": "count random spread",
     "geometry.learners": "decision_tree distributed fit gaussian_kernel gaussian_mixture k_means "
     "mixture_of_experts n_gram nearest_neighbours",
     "geometry.readout": "separable",
@@ -59,6 +58,10 @@ TYPES, FACT = {"chimp": "ape", "gorilla": "ape"}, ("ape", "likes", "figs")
 FAMILY = [{"child": "Ann", "mother": "Bo"}, {"child": "Bo", "mother": "Cy"}]
 LEXICON = words.lexicon(ITEMS)
 CIRCUIT = circuits.deep(KEY, 4, 2, 2)
+
+
+def noisy(key, similarities):
+    return jax.nn.relu(similarities + 0.1 * jax.random.normal(key, similarities.shape))
 
 
 def books(x):
@@ -251,6 +254,9 @@ TABLE = {
             lambda name, f, k, x: f(k, MAP, books(x), x, method=name),
         ),
         "factorize residue": lambda f, k, x: f(k, FHRR, books(x) * 1j, x * 1j, method="residue"),
+        "factorize custom": lambda f, k, x: f(
+            k, MAP, books(x), x, method=resonator.Custom(activation=noisy)
+        ),
         "least_squares": lambda f, k, x: f(jnp.float32(x)),
         "outer_product": lambda f, k, x: f(jnp.float32(x)),
         "random_problems": lambda f, k, x: f(k, MAP, [3, 4], 2, noise=0.1),

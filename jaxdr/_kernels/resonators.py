@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, PyTree, UInt32
 
-from jaxdr._kernels import bits, maxima
-from jaxdr.core import dot, noise
+from jaxdr._kernels import bits, maxima, sparse
+from jaxdr.core import noise
 from jaxdr.core.arrays import gather, pad
 
 # Scores are cosines in units of their standard deviation under chance, times this.
@@ -96,7 +96,7 @@ def stochastic(codebook: Array, threshold: Array, spread: Any) -> Layer:
     def update(query: Query, others: Sequence[Array], state: None, seed: Array, _: Array) -> tuple:
         scores = _standard(query.dots(table, others), query.size)
         noisy = scores + jitter * noise.binomial(seed, len(scores))
-        sums = dot(jnp.where(noisy > threshold, noisy, 0), rows)
+        sums = sparse.weighted_sum(jnp.where(noisy > threshold, noisy, 0), rows)
         return bits.pack(sums < 0), state, _reading(query, scores, len(codebook))
 
     return Layer((bits.pack(rows.sum(0) < 0), None), update)

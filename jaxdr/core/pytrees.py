@@ -107,17 +107,19 @@ class Bound:
     def __signature__(self) -> inspect.Signature:
         return inspect.signature(self.func)
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return dict(self.fixed) | self.numbers
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.func(*args, **dict(self.fixed) | self.numbers | kwargs)
+        return self.func(*args, **self.keywords | kwargs)
 
 
 def traceable(name: str, function: Any, /, **settings: Any) -> Any:
     """Accept a function, or a pytree that can be called, in a form that `jit` can take."""
     if not callable(function):
         raise InputError(f"{name} must be a function, not {function!r}")
-    if isinstance(function, Bound):
-        function, settings = function.func, dict(function.fixed) | function.numbers | settings
-    elif isinstance(function, functools.partial) and not function.args:
+    if isinstance(function, Bound | functools.partial) and not getattr(function, "args", ()):
         function, settings = function.func, function.keywords | settings
     if not settings and not jax.tree_util.all_leaves([function]):
         return function

@@ -234,7 +234,9 @@ def read(path: Path) -> Config:
     try:
         return validate(tomllib.loads(read_text(path, MAX_CONFIG_BYTES)), path)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+        clash = str(error).startswith(("Cannot overwrite", "Cannot mutate"))
+        hint = '; beside method = ..., quote a setting: "method.noise" = ...' if clash else ""
+        raise InputError(f"{path}: not valid TOML: {error}{hint}") from None
 
 
 def assignments(texts: Iterable[str]) -> dict[str, Any]:

@@ -12,13 +12,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
-from jaxdr._kernels import bits, maxima, phases, resonators
+from jaxdr._kernels import bits, maxima, phases, resonators, sparse
 from jaxdr._kernels.resonators import Layer, Reading
-from jaxdr.core import InputError, checks
+from jaxdr.core import InputError, checks, dot
 from jaxdr.core.arrays import as_real, from_planar, pad
-from jaxdr.resonator.method import Method, Size, cosine, dot_product, sign, weighted_sum
+from jaxdr.resonator.method import Method, Size, cosine, dot_product, identity, sign, weighted_sum
 
 
 def layer(key: Array, method: Method, exact: Array, size: Size) -> Layer:
@@ -30,14 +31,40 @@ def layer(key: Array, method: Method, exact: Array, size: Size) -> Layer:
     stored = _call(method, "device", keys[0], given, size=size)
     pair = stored if isinstance(stored, tuple) else (stored, stored)
     reading, writing = (_real("device", each, given) for each in pair)
-    known = _is(method.similarity, cosine, dot_product)
-    packs = known and _is(method.saturation, sign) and pair[0] is given and not is_complex
-    table = resonators.packed(exact).T if packs else None
-    if packs and _is(method.projection, weighted_sum):
-        writing = pad(writing)
+    dots_suffice, signed = _is(method.similarity, cosine, dot_product), _is(method.saturation, sign)
+    packs = dots_suffice and signed and pair[0] is given and not is_complex
+    adds = _is(method.projection, weighted_sum)
+    table = resonators.packed(exact).T if packs else reading.T
+    writing = pad(writing) if packs and adds else writing
 
     def shown(x: Array) -> Array:
         return from_planar(x) if is_complex else x
+
+    def compare(key: Array, query: Any, estimates: Sequence[Array], **context: Any) -> tuple:
+        """The similarities, and what to record and to rank the items by."""
+        if packs:
+            dots, lengths = query.dots(table, estimates)[:items].astype(jnp.float32), query.norm
+        else:
+            unbound = (
+                phases.unbind(query, estimates)
+                if is_complex
+                else query.signs(dim) * context["others"]
+            )
+            if not dots_suffice:
+                own = _call(method, "similarity", key, shown(reading), shown(unbound), **context)
+                own = checks.shape("similarity", own, (items,))
+                return own, (jnp.abs(own) if jnp.iscomplexobj(own) else own).astype(jnp.float32)
+            dots, lengths = (
+                dot(unbound, table),
+                jnp.sqrt(jnp.maximum((unbound**2).sum() * dim, 1e-37)),
+            )
+        return dots / lengths if _is(method.similarity, cosine) else dots, dots / lengths
+
+    def project(key: Array, weights: Array, **context: Any) -> Array:
+        if adds and not (jnp.iscomplexobj(weights) or _is(method.activation, identity)):
+            return shown(sparse.weighted_sum(weights, writing))
+        sums = _call(method, "projection", key, shown(writing), weights, **context)
+        return checks.shape("projection", sums, shown(writing).shape[1:])
 
     def saturate(key: Array, sums: Array, **context: Any) -> Array:
         if packs:
@@ -45,38 +72,17 @@ def layer(key: Array, method: Method, exact: Array, size: Size) -> Layer:
         return _real("saturation", _call(method, "saturation", key, sums, **context), given[0])
 
     def update(query: Any, others: Sequence[Array], state: Any, seed: Array, sweep: Array) -> tuple:
-        keys = [
-            jax.random.wrap_key_data(jnp.stack([seed, jnp.uint32(i)]), impl="threefry2x32")
-            for i in range(4)
-        ]
-        codebook, product = shown(reading), _product(others, dim, is_complex, packs)
-        context = {"size": size, "sweep": sweep, "codebook": codebook, "others": shown(product)}
-        if packs:
-            dots = query.dots(table, others)[:items].astype(jnp.float32)
-            cosines = dots / query.norm
-            similarities = cosines if _is(method.similarity, cosine) else dots
-        else:
-            unbound = (
-                shown(phases.unbind(query, others)) if is_complex else query.signs(dim) * product
-            )
-            similarities = _call(method, "similarity", keys[0], codebook, unbound, **context)
-            checks.shape("similarity", similarities, (items,))
-            cosines = cosine(keys[0], codebook, unbound) if known else similarities
-            cosines = (jnp.abs(cosines) if jnp.iscomplexobj(cosines) else cosines).astype("f")
-        if method.state is None:
-            weights = _call(method, "activation", keys[1], similarities, **context)
-        else:
-            weights, state = _stateful(method, keys[1], similarities, state, **context)
-        checks.shape("activation", weights, (items,))
-        sums = _call(method, "projection", keys[2], shown(writing), weights, **context)
-        checks.shape("projection", sums, shown(writing).shape[1:])
+        data = (jnp.stack([seed, jnp.uint32(hook)]) for hook in range(4))
+        keys = [jax.random.wrap_key_data(each, impl="threefry2x32") for each in data]
+        context = {"size": size, "sweep": sweep, "codebook": shown(reading)}
+        context["others"] = _product(others, dim, is_complex, packs)
+        similarities, cosines = compare(keys[0], query, others, **context)
+        weights, state = _activate(method, keys[1], similarities, state, **context)
         # Saturated factors can change sign in pairs.
-        leader = maxima.best(
-            jnp.abs(cosines) if known and _is(method.saturation, sign) else cosines
-        )[1]
+        leader = maxima.best(jnp.abs(cosines) if dots_suffice and signed else cosines)[1]
         favourite = maxima.best(weights)[1] if method._checked else None
         seen = Reading(cosines, leader, favourite, jnp.isfinite(weights.sum()))
-        return saturate(keys[3], sums, **context), state, seen
+        return saturate(keys[3], project(keys[2], weights, **context), **context), state, seen
 
     first = checks.shape("start", _call(method, "start", keys[1], given, size=size), (items,))
     state = method.state and _call(method, "state", keys[2], given, size=size)
@@ -91,19 +97,16 @@ def _is(hook: Any, *functions: Callable) -> bool:
     return getattr(hook, "func", hook) in functions
 
 
-def _call(method: Method, name: str, *args: Any, **context: Any) -> Any:
+def _call(method: Method, name: str, /, *args: Any, **context: Any) -> Any:
     """Call a hook, with those parts of the context that it names after its own arguments."""
     hook = getattr(method, name)
-    signature, bound = (
-        inspect.signature(hook),
-        {*dict(getattr(hook, "fixed", ())), *getattr(hook, "numbers", ())},
-    )
-    further = [*signature.parameters.values()][len(args) :]
-    wanted = {
-        p.name: context[p.name] for p in further if p.name in context and p.default is p.empty
-    }
+    signature, settings = inspect.signature(hook), getattr(hook, "keywords", {})
+    further = [
+        p.name for p in [*signature.parameters.values()][len(args) :] if p.default is p.empty
+    ]
+    wanted = {name: context[name] for name in further if name in context}
     try:
-        signature.bind(*args, **dict.fromkeys(bound) | wanted)
+        signature.bind(*args, **settings | wanted)
     except TypeError as error:
         raise InputError(
             f"{name} is given a key and {len(args) - 1} more, and may name {', '.join(context)}; "
@@ -112,17 +115,23 @@ def _call(method: Method, name: str, *args: Any, **context: Any) -> Any:
     return hook(*args, **wanted)
 
 
-def _stateful(method: Method, key: Array, similarities: Array, state: Any, **context: Any) -> tuple:
+def _activate(method: Method, key: Array, similarities: Array, state: Any, **context: Any) -> tuple:
+    if method.state is None:
+        weights = _call(method, "activation", key, similarities, **context)
+        return checks.shape("activation", weights, similarities.shape), None
     result = _call(method, "activation", key, similarities, state, **context)
-    new = result[1] if isinstance(result, tuple) and len(result) == 2 else "nothing"
-    if isinstance(new, str) or jax.tree.map(jnp.shape, new) != jax.tree.map(jnp.shape, state):
+    is_pair = isinstance(result, tuple) and len(result) == 2
+    if not is_pair or jax.tree.map(jnp.shape, result[1]) != jax.tree.map(jnp.shape, state):
         raise InputError("activation must give (weights, state), with a state like the first one")
-    if any(
-        jnp.issubdtype(jnp.result_type(a), jnp.inexact) and b.dtype.kind in "biu"
-        for a, b in zip(*map(jax.tree.leaves, (new, state)), strict=True)
-    ):
-        raise InputError("activation gives floats for a state of integers; start it with floats")
-    return result[0], jax.tree.map(lambda a, b: jnp.asarray(a, b.dtype), new, state)
+
+    def like(new: Any, old: Array) -> Array:
+        if not np.can_cast(jnp.result_type(new), old.dtype, "same_kind"):
+            raise InputError(f"activation gives {jnp.result_type(new)} for a state of {old.dtype}")
+        return jnp.asarray(new, old.dtype)
+
+    return checks.shape("activation", result[0], similarities.shape), jax.tree.map(
+        like, result[1], state
+    )
 
 
 def _real(name: str, x: Array, like: Array) -> Array:
@@ -134,6 +143,8 @@ def _real(name: str, x: Array, like: Array) -> Array:
 
 def _product(others: Sequence[Array], dim: int, is_complex: bool, packed: bool) -> Array:
     if is_complex:
-        return as_real(functools.reduce(operator.mul, map(from_planar, others), jnp.ones(dim, "F")))
+        return functools.reduce(
+            operator.mul, map(from_planar, others), jnp.ones(dim, jnp.complex64)
+        )
     signs = (1 - 2 * bits.unpack(x, dim).astype(jnp.float32) for x in others) if packed else others
     return functools.reduce(operator.mul, signs, jnp.ones(dim, jnp.float32))

@@ -137,7 +137,7 @@ class Custom(Method):
         ...     noise = 0.01 * jax.random.normal(key, similarities.shape)
         ...     return jax.nn.relu(similarities + noise - threshold)
         >>> space = vsa.MAP(1024)
-        >>> books, queries, truth = resonator.random_problems(key, space, [30, 30, 30], 4)
+        >>> books, queries, truth = resonator.random_problems(key, space, [100, 100, 100], 4)
         >>> mine = Custom(activation=sparse)
         >>> result = resonator.factorize(key, space, books, queries, method=mine)
         >>> bool((result.indices == truth).all())

@@ -18,7 +18,7 @@ from jaxdr.theory.chance import EXACT
 
 # Float estimates that move less than this are at rest, and so are similarities that move less than
 # this share of a standard deviation of chance.
-_ESTIMATE_TOLERANCE, _SIMILARITY_TOLERANCE = 1e-3, 0.004
+_ESTIMATE_TOLERANCE, _SIMILARITY_TOLERANCE = 1e-3, 0.006
 _SAMPLED_ITEMS = 16
 _STEPS_FOR_THE_CHECK = 16
 

@@ -64,7 +64,7 @@ def factorize(
         Frady, Kent, Olshausen and Sommer (2020), Resonator networks, 1.
     """
     setup, bar = arguments.prepare(space, codebooks, false_alarm, method, max_steps)
-    lanes = _batching.lanes(setup.method._lanes) if lanes is None else checks.count("lanes", lanes)
+    lanes = None if lanes is None else checks.count("lanes", lanes)
     queries = elementwise.check_vectors(space, "queries", queries)
     problems = numbered(queries, checks.count("first_query", first_query, least=0))
     result = _factorize(problems, checks.key(key), setup, lanes=lanes, work=setup.work)
@@ -202,9 +202,12 @@ class Network:
 
 
 @batched
-def _factorize(rows: tuple, key: PRNGKeyArray, setup: Setup, *, lanes: int) -> Factorization:
+def _factorize(rows: tuple, key: PRNGKeyArray, setup: Setup, *, lanes: int | None) -> Factorization:
     problems, setup = (rows[0], noise.seeds(key, rows[1])), setup.ready()
-    outcome = driver.settle(dynamics(key, setup), problems, setup.max_steps, lanes)
+    # The times of searches scatter widely, and lanes that wait for the slowest are wasted.
+    most = max(len(rows[0]) // 8, 8) if setup.method.searches else len(rows[0])
+    usual = _batching.lanes(min(setup.method._lanes, max(most, 1)))
+    outcome = driver.settle(dynamics(key, setup), problems, setup.max_steps, lanes or usual)
     return conclude(setup, rows[0], outcome)
 
 

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from jaxdr import Status, memory, resonator, train, vsa
+from jaxdr import Status, Trajectory, memory, resonator, train, vsa
 from jaxdr.memory import analysis
 
 
@@ -36,7 +36,7 @@ def test_a_batch_is_summed_up():
 
 def test_results_nest_and_models_show_only_their_size():
     recall = memory.Recall(np.ones((2, 500)), np.array([1, 9]), np.array([1, 3]))
-    assert "    status: 1 CONVERGED, 1 LIMIT" in repr(memory.Trajectory(recall, np.ones(0)))
+    assert "    status: 1 CONVERGED, 1 LIMIT" in repr(Trajectory(recall, np.ones(0)))
     fit = train.Fit(nnx.Linear(3, 2, rngs=nnx.Rngs(0)), {"loss": np.array([2, 0.5])}, 3, None)
     assert lines(fit)[1:4] == ["model: Linear of 8 numbers", "history: dict", "loss: [2 0.5]"]
 

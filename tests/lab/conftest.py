@@ -31,7 +31,7 @@ def start(tmp_path, monkeypatch):
     """Start `jaxdr ARGS` as a process of its own, forked from one that has done the imports."""
     monkeypatch.chdir(tmp_path)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["jaxdr.cli.printing", "jaxdr.lab.running", "jaxdr.plot.look"])
+    context.set_forkserver_preload(["jaxdr.cli.printing", "jaxdr.lab.sweeps", "jaxdr.plot.look"])
     started = []
 
     def launch(*arguments, devices=1, environment=()):

@@ -14,7 +14,7 @@ def test_a_study_lowers_for_cuda_and_tpu(name, monkeypatch):
     monkeypatch.setattr(backend, "on_cpu", lambda: False)
     plan, _ = sweeps.plan_of(name, quick=True)
     if not plan.study.traceable:
-        pytest.skip("it runs in Python; test_lowering.py covers the functions that it calls")
+        pytest.skip("it runs in Python; test_calls.py covers the functions that it calls")
     # Sizes change no operation, but a method's or a space's name does.
     kinds = {
         tuple(value for value in program.static.values() if isinstance(value, str)): program

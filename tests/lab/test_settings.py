@@ -42,7 +42,7 @@ def test_floats_share_a_program():
 def test_a_config_and_the_command_line_take_settings(cli, tmp_path):
     (tmp_path / "mine.toml").write_text(
         'study = "storage-rules"\ntrials = 2\n'
-        '[params]\nrule = "error-correcting"\nunits = 40\nload = 0.5\nrule.epochs = 1\n'
+        '[params]\nrule = "error-correcting"\nunits = 40\nload = 0.5\n"rule.epochs" = 1\n'
         "[sweep]\nrule.margin = [0, 0.5]\n"
         '[[figures]]\nx = "rule.margin"\ny = "stable"\nwhere = { rule.margin = [0, 0.5] }\n'
     )

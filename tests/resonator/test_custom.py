@@ -20,7 +20,7 @@ def problems(dim, items, count, phasors=False, seed=0):
     return (vsa.FHRR if phasors else vsa.MAP)(dim), books, queries, truth
 
 
-def sparse(key, similarities, threshold=0.03, noise=0.01):
+def sparse(key, similarities, threshold=0.03, noise=0.03):
     return jax.nn.relu(
         similarities + noise * jax.random.normal(key, similarities.shape) - threshold
     )
@@ -152,7 +152,10 @@ def test_a_hook_that_gives_nan_ends_its_query(key):
         ({"saturation": lambda key, x: 1j * x}, "saturation must give real"),
         ({"state": lambda key, x: 0.0}, "activation is given a key and 2 more"),
         ({"state": lambda key, x: 0.0, "activation": lambda key, x, s: x}, r"\(weights, state\)"),
-        ({"state": lambda key, x: 0, "activation": lambda key, x, s: (x, s / 2)}, "with floats"),
+        (
+            {"state": lambda key, x: 0, "activation": lambda key, x, s: (x, s / 2)},
+            "float32 for a state of int32",
+        ),
     ],
 )
 def test_a_faulty_hook_is_named(key, hooks, message):
