@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 PYTEST := pytest --quiet --numprocesses auto --maxprocesses 8 --dist worksteal --nbmake tests jaxdr notebooks
 
+# Without cached bytecode, each process spends eight seconds more on its imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run reproduce reproductions test test-lowest lint bench notebooks docs constraints
 
 run: $(VENV)/.core

@@ -1,17 +1,16 @@
 import contextlib
+import gc
 import os
 
 import hypothesis
 import jax
+import jax.extend.backend
 import matplotlib
 import numpy as np
 import pytest
 
 import jaxdr
-
 from jaxdr.cli import main
-import gc
-import jax.extend.backend
 
 matplotlib.use("Agg")
 hypothesis.settings.register_profile(
@@ -34,12 +33,19 @@ def pytest_configure(config):
     gc.set_threshold(100_000, 20, 20)  # Tracing makes many small objects.
     if not config.getoption("--optimize") and "JAX_DISABLE_MOST_OPTIMIZATIONS" not in os.environ:
         os.environ["XLA_FLAGS"] = f"{QUICK_COMPILER} {os.environ.get('XLA_FLAGS', '')}"
-        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+        os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "True"
         jax.config.update("jax_disable_most_optimizations", True)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name.endswith(("resonators.ipynb", "run[word-meaning.md]", "run[resonators.md]")):
+            item.add_marker("optimized")
 
 
 def pytest_addoption(parser):
     parser.addoption("--optimize", action="store_true", help="compile as for users: twice as slow")
+    parser.addoption("--apart", action="store_true", help="try jit, vmap and each backend apart")
     parser.addoption("--kills", type=int, default=6, help="how often test_survival kills a run")
 
 
@@ -87,16 +93,15 @@ def compiles():
     return watch
 
 
-@pytest.fixture(autouse=True)
-def _programs(request):
-    """Each compiled program holds memory maps, of which a process may have only so many."""
-    quick = jax.config.values["jax_disable_most_optimizations"]
-    optimized = quick and request.node.get_closest_marker("optimized")
-    jax.config.update("jax_disable_most_optimizations", quick and not optimized)
-    yield
-    jax.config.update("jax_disable_most_optimizations", quick)
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    # Each compiled program holds memory maps, of which a process may have only so many.
     if len(jax.extend.backend.get_backend().live_executables()) > 1500:
         jax.clear_caches()
+    quick = not (item.config.getoption("--optimize") or item.get_closest_marker("optimized"))
+    jax.config.update("jax_disable_most_optimizations", quick)
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(quick)
+    return (yield)
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +109,7 @@ def _examples(request, doctest_namespace):
     """Examples in docstrings run in an empty folder, with the names that the reference states."""
     if isinstance(request.node, pytest.DoctestItem):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
-        packages = "coding data lab memory resonator train vsa".split()
+        packages = ["coding", "data", "lab", "memory", "resonator", "train", "vsa"]
         doctest_namespace.update({name: getattr(jaxdr, name) for name in packages})
         doctest_namespace.update(jax=jax, jnp=jax.numpy, np=np, key=jax.random.key(0))
         doctest_namespace.update(Status=jaxdr.Status, raam=jaxdr.networks.raam)

@@ -43,18 +43,18 @@ def below(count, *shape):
 def decoding_records(count, fields, values=50):
     keys, book = items(fields), items(values)
     bundles = records.encode(MAP, keys, book[below(values, count, fields)])
-    return partial(records.decode, MAP, bundles, keys, book)
+    return partial(records.decode, MAP, keys, book, record=bundles)
 
 
 def decoding_sequence(dim):
     space, book, length = vsa.MAP(dim), signs(26, dim), dim // 8
     sequence = sequences.encode(space, book[below(26, length)])
-    return partial(sequences.decode, space, sequence, book, length)
+    return partial(sequences.decode, space, book, sequence=sequence, length=length)
 
 
 def decoding_graph(count):
     nodes = items(count)
-    return partial(graphs.decode, MAP, graphs.encode(MAP, nodes, below(count, 60, 2)), nodes)
+    return partial(graphs.decode, MAP, nodes, graph=graphs.encode(MAP, nodes, below(count, 60, 2)))
 
 
 def running_automaton(steps):
@@ -124,7 +124,7 @@ CASES = {
     "sequences.encode: length": (100, 1, lambda n: partial(sequences.encode, MAP, items(8, n))),
     "sequences.decode: length and dim": (400, 2, decoding_sequence),
     "sets.decode: items": (
-        300, 1, lambda n: partial(sets.decode, MAP, MAP.bundle((x := items(n))[:150]), x)
+        300, 1, lambda n: partial(sets.decode, MAP, x := items(n), MAP.bundle(x[:150]))
     ),
     "graphs.decode: nodes": (30, 2, decoding_graph),
     "trees.encode: leaves": (

@@ -62,7 +62,7 @@ def tree_row(dim, depth, count):
     vectors = jnp.stack([tables.encode(space, branches, p, items[s]) for p, s in pairs])
     ours, reading = race(
         lambda: trees.decode(KEY, space, branches, items, tree=vectors, depth=depth),
-        lambda: tables.decode(space, vectors, branches, items, depth),
+        lambda: tables.decode(space, branches, items, tree=vectors, depth=depth),
         repeats=1,
     )
     truth = [dict(zip(paths, chosen.tolist(), strict=True)) for paths, chosen in pairs]

@@ -16,9 +16,6 @@ from jaxdr.core.names import choose
 from jaxdr.vsa import classify, encoders
 from jaxdr.vsa.learners import Learner
 
-__all__ = ["HDClassifier"]
-
-
 _ROWS = 1024
 _FEATURES = 16
 # In widths of a feature's range: beyond this a value is an outlier, such as a code for missing.
@@ -44,7 +41,7 @@ def _projection(key: Any, space: vsa.Space, features: int, model: "HDClassifier"
 
 
 # Each encoder, and the space that it has by default.
-ENCODERS: dict[str, tuple[Callable[..., Any], str]] = {
+_ENCODERS: dict[str, tuple[Callable[..., Any], str]] = {
     "fourier": (_fourier, "hrr"),
     "levels": (_levels, "map"),
     "projection": (_projection, "map"),
@@ -98,7 +95,7 @@ class HDClassifier(ClassifierMixin, BaseEstimator):
     def _fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         check_classification_targets(y)
         checks.within("bandwidth", self.bandwidth, 1e-6, 1e6)
-        draw, usual = choose("encoder", self.encoder, ENCODERS)
+        draw, usual = choose("encoder", self.encoder, _ENCODERS)
         space = vsa.space_named(self.space or usual, self.dim)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         encoder_key, learner_key = jax.random.split(jax.random.key(seed))
@@ -143,7 +140,7 @@ class HDClassifier(ClassifierMixin, BaseEstimator):
 
     def _prepared(self, X: np.ndarray, rows: int) -> np.ndarray:
         """Scaled rows, padded so that data of similar shapes share compiled programs."""
-        draw, features = choose("encoder", self.encoder, ENCODERS)[0], X.shape[1]
+        draw, features = choose("encoder", self.encoder, _ENCODERS)[0], X.shape[1]
         # An odd number of fields has no ties, and a constant moves a projection's planes off 0.
         columns = features | 1 if draw is _levels else features + (draw is _projection)
         columns += 0 if draw is _levels else -columns % _FEATURES

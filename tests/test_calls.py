@@ -1,5 +1,7 @@
-"""Every public function gives one result: called directly, under `vmap`, and under `jit` along the
+"""Every public function gives one result: called directly, and under `jit` and `vmap` along the
 branches that it takes on accelerators. It lowers for GPUs and TPUs, but is run on neither.
+
+One program tries all three. With `--apart` each has its own too, which shows the one at fault.
 """
 
 import importlib
@@ -17,6 +19,7 @@ PACKAGES = ("coding", "geometry", "memory", "networks", "resonator", "train", "v
 # Part of the key of JAX's caches, so that no trace for one backend is taken for the other.
 ACCELERATOR = jax.make_user_context(False)
 OTHER_KEY = jax.random.key(1)
+PAIR = jax.numpy.stack([OTHER_KEY, KEY]), np.stack([-X, X])
 # A second call must compile nothing. The tests of their own packages watch the others.
 MAIN = [
     "coding.decode",
@@ -48,8 +51,8 @@ def arrays(call):
     return leaves
 
 
-def lower(program):
-    return jax.export.export(program, platforms=["cuda", "tpu"])(KEY, X)
+def lower(program, *args):
+    return jax.export.export(program, platforms=["cuda", "tpu"])(*args)
 
 
 def agree(direct, other):
@@ -73,7 +76,7 @@ def public_functions(module):
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_it_gives_one_result_however_it_is_run(name, compiles, monkeypatch):
+def test_it_gives_one_result_however_it_is_run(name, compiles, monkeypatch, request):
     monkeypatch.setattr(backend, "on_cpu", lambda: not ACCELERATOR.value)
     call = arrays(CALLS[name])
     direct = call(KEY, X)
@@ -82,17 +85,20 @@ def test_it_gives_one_result_however_it_is_run(name, compiles, monkeypatch):
         with compiles() as seen:
             call(OTHER_KEY, -X)
         assert seen == []
-    mapped = jax.jit(jax.vmap(call))(jax.numpy.stack([OTHER_KEY, KEY]), np.stack([-X, X]))
-    agree(direct, [x[1] for x in mapped])
     with ACCELERATOR(True):
-        program = jax.jit(call)
-        agree(direct, program(KEY, X))
-        assert lower(program).out_avals
+        mapped = jax.jit(jax.vmap(call))
+        agree(direct, [x[1] for x in mapped(*PAIR)])
+        assert lower(mapped, *PAIR).out_avals
+    if request.config.getoption("--apart"):
+        agree(direct, jax.jit(call)(KEY, X))
+        agree(direct, [x[1] for x in jax.vmap(call)(*PAIR)])
+        with ACCELERATOR(True):
+            agree(direct, jax.jit(call)(KEY, X))
 
 
 def test_a_call_to_the_host_would_fail():
     with pytest.raises((NotImplementedError, ValueError), match="callback"):
-        lower(jax.jit(lambda key, x: jax.pure_callback(abs, x, x)))
+        lower(jax.jit(lambda key, x: jax.pure_callback(abs, x, x)), KEY, X)
 
 
 def test_every_public_function_is_in_the_table_or_runs_on_the_host():

@@ -94,7 +94,7 @@ def nearest(long: Array, short: Array, mask: UInt32[Array, " words"], surprise: 
         def step(state: tuple[_Best, Array], _: Array) -> tuple[tuple, Array]:
             best = check(state[1] & (2**_ROW_BITS - 1), state[0])
             rank = jnp.where(ranks > state[1], ranks, checks.MAX_COUNT).min()
-            # Hoeffding's bound on the chance that a better combination looks so bad in the sample.
+            # Hoeffding's bound on the probability that a better pair looks so bad in the sample.
             seen, allowed = (rank >> _ROW_BITS) / sample, best.wrong / elements
             unlikely = (seen > allowed) & (
                 sample * _divergence(seen, allowed) > surprise + math.log(len(_PASSES))

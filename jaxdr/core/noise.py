@@ -10,7 +10,7 @@ from jaxdr.core import checks
 
 _GOLDEN = np.uint32(0x9E3779B9)
 BINOMIAL_STD = 8**0.5
-# Two numbers keep their distance in a round with a chance of at most a half.
+# Two numbers keep their distance in a round with a probability of at most a half.
 _SWAPS = 32
 
 

@@ -23,6 +23,13 @@ class Variants(dict[str, T]):
         self._what, self._kind, self._shipped = what, kind, dict(entries)
         self._tables.append(self)
 
+    def __getitem__(self, name: str) -> T:
+        return (
+            choose(self._what, name, self)
+            if isinstance(name, Configured)
+            else super().__getitem__(name)
+        )
+
     def resolve(self, given: Any) -> T:
         """Accept a value or its name. None is the first entry."""
         if given is None or isinstance(given, str):
@@ -109,8 +116,11 @@ class Configured(str):
         self.used = True
         return _applied(variant, self.settings)
 
-    def __hash__(self) -> int:
-        return id(self)  # No cache may take it for the same name with other settings.
+    def __eq__(self, other: object) -> bool:
+        """No cache may take it for the same name with other settings."""
+        return self is other if isinstance(other, Configured) else super().__eq__(other)
+
+    __hash__ = str.__hash__
 
     def __deepcopy__(self, memo: dict) -> Self:
         return self

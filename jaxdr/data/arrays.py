@@ -44,7 +44,7 @@ def read_array(
     index: bool | None = None,
     transpose: bool = False,
 ) -> np.ndarray:
-    """The one array in a file. If anything is left out, an `InputWarning` says what was read.
+    r"""The one array in a file. If anything is left out, an `InputWarning` says what was read.
 
     Args:
         path: A table, a workbook, or a NumPy, MATLAB, HDF5, safetensors or IDX file.
@@ -60,7 +60,7 @@ def read_array(
         InputError: The file is damaged, lacks a value, or can be read in two ways.
 
     Example:
-        >>> _ = Path("table.csv").write_text("1,-1\\n-1,1\\n")
+        >>> _ = Path("table.csv").write_text("1,-1\n-1,1\n")
         >>> read_array("table.csv").shape
         (2, 2)
     """

@@ -31,7 +31,7 @@ def read_labelled(
     index: bool | None = None,
     transpose: bool = False,
 ) -> Labelled:
-    """Read a table with a column of labels, or a file with a matrix and a vector of labels.
+    r"""Read a table with a column of labels, or a file with a matrix and a vector of labels.
 
     Columns of text and those that number the rows are left out, with an `InputWarning`. Labels are
     text: "1" and "01" are two classes.
@@ -50,7 +50,7 @@ def read_labelled(
         The features, the labels, and the names of the features.
 
     Example:
-        >>> _ = Path("table.csv").write_text("size,label\\n2.5,cat\\n1.5,hen\\n")
+        >>> _ = Path("table.csv").write_text("size,label\n2.5,cat\n1.5,hen\n")
         >>> read_labelled("table.csv").labels.tolist()
         ['cat', 'hen']
     """

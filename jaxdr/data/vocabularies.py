@@ -62,7 +62,7 @@ def read_vocabulary(
     variable: str | None = None,
     header: bool | None = None,
 ) -> vsa.Vocabulary:
-    """Read word embeddings as word2vec, fastText and GloVe write them, or any table of named rows.
+    r"""Read word embeddings as word2vec, fastText and GloVe write them, or any table of named rows.
 
     Args:
         path: A table whose first column of text holds the names.
@@ -74,7 +74,7 @@ def read_vocabulary(
         The names with their vectors.
 
     Example:
-        >>> _ = Path("table.csv").write_text("cat 0.5 1.5\\nhen 2.5 0.1\\n")
+        >>> _ = Path("table.csv").write_text("cat 0.5 1.5\nhen 2.5 0.1\n")
         >>> read_vocabulary("table.csv").names
         ('cat', 'hen')
     """

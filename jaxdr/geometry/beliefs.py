@@ -20,20 +20,9 @@ from jaxdr._batching import compiled
 from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, pytree
 from jaxdr.memory import boltzmann, restricted, states
 
-__all__ = [
-    "BeliefNetwork",
-    "divergence",
-    "log_likelihood",
-    "parameters",
-    "pretrain",
-    "refine",
-    "stack",
-]
-
-
 # The most units whose states are listed: in one layer, and in two neighbours together.
-MAX_LAYER = 16
-MAX_PAIR = 24
+_MAX_LAYER = 16
+_MAX_PAIR = 24
 
 
 @pytree
@@ -132,11 +121,11 @@ def _patterns(patterns: Any, network: BeliefNetwork | None = None) -> Int8[Array
         *_, visible, hidden = sizes = network.sizes
         pairs = [a + b for a, b in itertools.pairwise(sizes[1:-1])]
         alone = [*sizes[1:-1], min(visible, hidden)]
-        if max(alone) > MAX_LAYER or max(pairs, default=0) > MAX_PAIR:
+        if max(alone) > _MAX_LAYER or max(pairs, default=0) > _MAX_PAIR:
             raise InputError(
                 f"layers of {sizes} units are too large for an exact likelihood: at most "
-                f"{MAX_LAYER} in a hidden layer below the top, or in one side of a lone machine, "
-                f"and {MAX_PAIR} in two such layers together"
+                f"{_MAX_LAYER} in a hidden layer below the top, or in one side of a lone machine, "
+                f"and {_MAX_PAIR} in two such layers together"
             )
     return jnp.asarray(patterns, jnp.int8)
 

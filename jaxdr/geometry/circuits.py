@@ -19,11 +19,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxdr.core import InputError, checks, noise, pytree
 from jaxdr.geometry import inputs
 
-__all__ = ["Circuit", "deep", "from_layers", "least_errors", "matrix", "rank", "shallow"]
-
-
-MAX_ENTRIES = 2**20
-MAX_WORKING_ENTRIES = 2**26
+_MAX_ENTRIES = 2**20
+_MAX_WORKING_ENTRIES = 2**26
 
 _PRIME = 2**31 - 1
 
@@ -125,10 +122,10 @@ def _random(key: Any, places: Sequence[int], features: int, channels: int) -> Ci
 def _matricized(layers: Sequence[np.ndarray], reduce: Callable[[Any], Any]) -> np.ndarray:
     patches, _, features = layers[0].shape
     entries = features**patches
-    if entries > MAX_ENTRIES or entries * layers[-1].shape[2] > MAX_WORKING_ENTRIES:
+    if entries > _MAX_ENTRIES or entries * layers[-1].shape[2] > _MAX_WORKING_ENTRIES:
         raise InputError(
             f"{patches} patches of {features} features make too large a tensor; the limits are "
-            f"{MAX_ENTRIES:,} entries, and {MAX_WORKING_ENTRIES:,} over the last layer's channels"
+            f"{_MAX_ENTRIES:,} entries, and {_MAX_WORKING_ENTRIES:,} over the last layer's channels"
         )
     tensors = layers[0]
     for layer in layers[1:]:

@@ -22,7 +22,7 @@ from jaxdr.geometry.rectifiers import Rectifier
 
 @pytree
 class Autoencoder:
-    """Gaussian latent units, from which a rectifier network gives the chance of ink at each pixel.
+    """Gaussian latent units, from which a rectifier network gives each pixel's probability of ink.
 
     Attributes:
         encoder: Gives the mean and the log variance of each latent unit.

@@ -23,26 +23,10 @@ from jaxdr.core import ArrayLike, InputError, checks, dot, noise
 from jaxdr.core.variants import Variants
 from jaxdr.geometry import inputs, rectifiers
 
-__all__ = [
-    "LEARNERS",
-    "Fitted",
-    "Model",
-    "decision_tree",
-    "distributed",
-    "fit",
-    "gaussian_kernel",
-    "gaussian_mixture",
-    "k_means",
-    "mixture_of_experts",
-    "n_gram",
-    "nearest_neighbours",
-]
+_Function = Callable[[np.ndarray], Any]
 
 
-Function = Callable[[np.ndarray], Any]
-
-
-class Task(NamedTuple):
+class _Task(NamedTuple):
     """Examples, centred and scaled, with a one-hot target for each factor, side by side.
 
     Attributes:
@@ -68,8 +52,8 @@ class Task(NamedTuple):
 class Model(NamedTuple):
     """What a learner gives: a score for each target, the activity of its units, and its size."""
 
-    scores: Function
-    code: Function
+    scores: _Function
+    code: _Function
     parameters: int
 
 
@@ -78,7 +62,7 @@ class Fitted:
     """A learner that has been trained."""
 
     model: Model
-    task: Task
+    task: _Task
     values: list[np.ndarray]
     centre: np.ndarray
     scale: np.ndarray
@@ -120,7 +104,7 @@ def fit(
     table, values = inputs.numbered_factors(factors, len(points))
     sizes = [len(names) for names in values]
     centre, scale = inputs.standard(points)
-    task = Task(
+    task = _Task(
         (points - centre) / scale, table, np.repeat(np.eye(len(sizes), dtype=bool), sizes, 1)
     )
     task = task._replace(targets=task.one_hot(table))
@@ -128,7 +112,7 @@ def fit(
     return Fitted(model, task, values, centre, scale)
 
 
-def distributed(key: PRNGKeyArray, task: Task, budget: int, epochs: int = 300) -> Model:
+def distributed(key: PRNGKeyArray, task: _Task, budget: int, epochs: int = 300) -> Model:
     """A layer of rectified features that can be on in any combination, and a linear readout."""
     dim, outputs = task.points.shape[1], task.targets.shape[1]
     units = _affordable(budget, dim + 1 + outputs, fixed=outputs)
@@ -142,7 +126,7 @@ def distributed(key: PRNGKeyArray, task: Task, budget: int, epochs: int = 300) -
     return Model(lambda x: features(x) @ weights.T + biases, features, network.parameters)
 
 
-def k_means(key: PRNGKeyArray, task: Task, budget: int) -> Model:
+def k_means(key: PRNGKeyArray, task: _Task, budget: int) -> Model:
     """Each cluster stores its centre and the commonest value of each factor."""
     cost = task.points.shape[1] + len(task.groups)
     centres = _centres(key, task.points, _affordable(budget, cost))
@@ -153,7 +137,7 @@ def k_means(key: PRNGKeyArray, task: Task, budget: int) -> Model:
     return _averaging(task, code, len(centres) * cost)
 
 
-def nearest_neighbours(key: PRNGKeyArray, task: Task, budget: int) -> Model:
+def nearest_neighbours(key: PRNGKeyArray, task: _Task, budget: int) -> Model:
     """As many examples as fit are stored, and the nearest 1, 3 or 5 vote on each factor.
 
     The number of voters is the one that does best when each stored example is left out in turn.
@@ -172,7 +156,7 @@ def nearest_neighbours(key: PRNGKeyArray, task: Task, budget: int) -> Model:
     return Model(lambda points: votes(points) @ targets, votes, len(kept) * cost)
 
 
-def decision_tree(key: PRNGKeyArray, task: Task, budget: int) -> Model:
+def decision_tree(key: PRNGKeyArray, task: _Task, budget: int) -> Model:
     """Each fork stores an input and a threshold, and each leaf a value of each factor."""
     cost = 2 + len(task.groups)
     leaves = _affordable(budget, cost, fixed=-2, least=2)
@@ -181,14 +165,14 @@ def decision_tree(key: PRNGKeyArray, task: Task, budget: int) -> Model:
     return _averaging(task, lambda x: (grown.apply(x)[:, None] == ends) * 1.0, len(ends) * cost - 2)
 
 
-def gaussian_mixture(key: PRNGKeyArray, task: Task, budget: int) -> Model:
+def gaussian_mixture(key: PRNGKeyArray, task: _Task, budget: int) -> Model:
     """Round Gaussians, each with a score for every target, blended by their posteriors."""
     cost = task.points.shape[1] + 2 + task.targets.shape[1]
     gaussians = _mixture(key, task.points, _affordable(budget, cost))
     return _averaging(task, gaussians.predict_proba, gaussians.n_components * cost)
 
 
-def mixture_of_experts(key: PRNGKeyArray, task: Task, budget: int, rounds: int = 5) -> Model:
+def mixture_of_experts(key: PRNGKeyArray, task: _Task, budget: int, rounds: int = 5) -> Model:
     """Two or more linear experts behind Gaussian gates, trained together by EM.
 
     References:
@@ -224,7 +208,7 @@ def mixture_of_experts(key: PRNGKeyArray, task: Task, budget: int, rounds: int =
 
 
 def gaussian_kernel(
-    key: PRNGKeyArray, task: Task, budget: int, widths: Any = (0.5, 1, 2, 4, 8)
+    key: PRNGKeyArray, task: _Task, budget: int, widths: Any = (0.5, 1, 2, 4, 8)
 ) -> Model:
     """Ridge regression on Gaussian bumps round the centres of clusters.
 
@@ -239,7 +223,7 @@ def gaussian_kernel(
     def bumps(width: float, points: np.ndarray) -> np.ndarray:
         return np.exp(-distance.cdist(points, centres, "sqeuclidean") / (width * spacing) ** 2 / 2)
 
-    def ridge(width: float) -> tuple[Any, Function]:
+    def ridge(width: float) -> tuple[Any, _Function]:
         code = functools.partial(bumps, width)
         return linear_model.RidgeCV([1e-5, 1e-3, 0.1]).fit(code(task.points), task.targets), code
 
@@ -251,7 +235,7 @@ def gaussian_kernel(
     return Model(scores, code, len(centres) * cost + outputs + 1)
 
 
-def n_gram(key: PRNGKeyArray, task: Task, budget: int) -> Model:
+def n_gram(key: PRNGKeyArray, task: _Task, budget: int) -> Model:
     """A suffix tree: an example gets the answer of the longest stored context that it ends in.
 
     The symbols are the inputs, each as above or below its mean, so one-hot words keep their
@@ -326,7 +310,7 @@ def _affordable(budget: int, cost: int, fixed: int = 0, least: int = 1) -> int:
     return (budget - fixed) // cost
 
 
-def _averaging(task: Task, code: Function, parameters: int) -> Model:
+def _averaging(task: _Task, code: _Function, parameters: int) -> Model:
     """The model in which each unit answers with the mean target of its examples."""
     activity = code(task.points)
     answers = activity.T @ task.targets / (activity.sum(0)[:, None] + 1e-12)

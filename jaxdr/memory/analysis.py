@@ -18,10 +18,7 @@ from jaxdr.memory.hopfield.settling import resolve_update
 from jaxdr.memory.hopfield.updates import Update
 from jaxdr.memory.interface import Memory
 
-__all__ = ["Attractors", "Basins", "Kind", "Labels", "attractors", "basins", "information", "label"]
-
-
-LARGEST_MIXTURE = 7
+_LARGEST_MIXTURE = 7
 
 
 class Kind(enum.IntEnum):
@@ -194,7 +191,7 @@ def _label(rows: Array, patterns: Array, tolerance: Array) -> Labels:
     apart = jnp.where((gram < units) & used, (units - gram) / 2, units).min(-1)
     allowed = tolerance * units * (1 + 1e-6)
     inverse = jnp.linalg.pinv(gram, rtol=1e-5, hermitian=True)
-    most = min(len(patterns), LARGEST_MIXTURE)
+    most = min(len(patterns), _LARGEST_MIXTURE)
 
     def mixes(state: Array, scores: Array) -> Array:
         chosen = lax.top_k(jnp.abs(scores), most)[1]

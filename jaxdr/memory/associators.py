@@ -83,21 +83,10 @@ LINEAR_RULES = Variants[LinearRule]("rule", {
 
 
 @pytree
-class _OneMatrix(Memory):
-    weights: Map
-
-    @property
-    def units(self) -> int:
-        return self.weights.shape[-1]
-
-    @property
-    def weight_count(self) -> int:
-        return self.weights.shape[-2] * self.units
-
-
-@pytree
-class Linear(_OneMatrix):
+class Linear(Memory):
     """The output is W x. Made by `linear`."""
+
+    weights: Float[Array, "outputs units"]
 
     def output(self, state: Any) -> Array:
         return dot(self.weights, state)
@@ -126,10 +115,6 @@ class _OneVector(Memory):
     total: Float[Array, " units"]
 
     @property
-    def units(self) -> int:
-        return self.total.shape[-1]
-
-    @property
     def weight_count(self) -> int:
         return self.units
 
@@ -156,8 +141,10 @@ class Convolution(_OneVector):
 
 
 @pytree
-class Bidirectional(SpinMemory, _OneMatrix):
+class Bidirectional(SpinMemory):
     """Two layers of threshold units that drive each other in turn. Made by `bidirectional`."""
+
+    weights: Float[Array, "outputs units"]
 
     def reversed(self) -> "Bidirectional":
         """The same memory, cued from the other side."""

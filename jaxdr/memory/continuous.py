@@ -31,10 +31,6 @@ class _Coupled(Memory):
     tolerance = 1e-6
 
     @property
-    def units(self) -> int:
-        return self.weights.shape[-1]
-
-    @property
     def weight_count(self) -> int:
         return self.units * (self.units + 1) // 2
 

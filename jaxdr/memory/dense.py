@@ -11,28 +11,12 @@ from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, pytree, stati
 from jaxdr.memory import states
 from jaxdr.memory.interface import Memory, SpinMemory
 
-__all__ = ["Polynomial", "Softmax", "polynomial", "softmax"]
-
-
 # Overlaps are scaled so that the largest is at least a half, whose power must stay a float32.
-MAX_DEGREE = 100
+_MAX_DEGREE = 100
 
 
 @pytree
-class _Patterns(Memory):
-    patterns: Array
-
-    @property
-    def units(self) -> int:
-        return self.patterns.shape[-1]
-
-    @property
-    def weight_count(self) -> int:
-        return self.patterns.shape[-2] * self.units
-
-
-@pytree
-class Polynomial(SpinMemory, _Patterns):
+class Polynomial(SpinMemory):
     """All units at once take the value with the lower energy. Made by `polynomial`."""
 
     patterns: Int8[Array, "patterns units"]
@@ -61,13 +45,14 @@ class Polynomial(SpinMemory, _Patterns):
 
 
 @pytree
-class Softmax(_Patterns):
+class Softmax(Memory):
     """The state becomes a weighted mean of the patterns. Made by `softmax`.
 
     `patterns`, and the state between steps, are divided by `scale`, a power of two. So squares
     cannot overflow, and the tolerance is relative to the patterns' size.
     """
 
+    patterns: Float[Array, "patterns units"]
     scale: Float[Array, ""]
     beta: Any = None
     euclidean: bool = static(default=True)
@@ -137,12 +122,12 @@ def polynomial(patterns: ArrayLike, degree: int = 64, *, rectified: bool = True)
         Krotov and Hopfield (2016), Dense associative memory for pattern recognition.
     """
     patterns = states.check_two_valued(patterns, False)
-    degree = checks.count("degree", degree, 2, MAX_DEGREE)
+    degree = checks.count("degree", degree, 2, _MAX_DEGREE)
     return Polynomial(states.to_spins(jnp.asarray(patterns), False), degree, bool(rectified))
 
 
 def softmax(patterns: ArrayLike, beta: Scalar | None = None, *, euclidean: bool = True) -> Softmax:
-    """The modern Hopfield network: a state becomes Σ softmax(β score) x, over the patterns x.
+    """The modern Hopfield network: a state becomes Σ p x, where p ∝ exp(β score) of pattern x.
 
     Args:
         patterns: A row for each, used as given.

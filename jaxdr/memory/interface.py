@@ -1,6 +1,6 @@
 """What every memory is: a pytree that turns cues into recalled states."""
 
-import abc
+import math
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -30,7 +30,7 @@ class Recall(NamedTuple):
     status: Int[Array, "..."]
 
 
-class Memory(abc.ABC):
+class Memory:
     """A stored set of patterns. It is a pytree, so `vmap` maps over memories.
 
     A model says what a state is: `start` makes one of a cue, `step` is repeated until it changes
@@ -49,14 +49,14 @@ class Memory(abc.ABC):
     noisy: ClassVar[bool] = False
 
     @property
-    @abc.abstractmethod
     def units(self) -> int:
-        """The length of a cue."""
+        """The length of a cue: by default that of a row of the first field."""
+        return jax.tree.leaves(self)[0].shape[-1]
 
     @property
-    @abc.abstractmethod
     def weight_count(self) -> int:
         """The numbers that hold what is stored. A symmetric pair of weights is one."""
+        return math.prod(jax.tree.leaves(self)[0].shape[-2:])
 
     def check(self, cues: Any) -> Any:
         """Accept a batch of cues."""

@@ -23,14 +23,6 @@ class Willshaw(Memory):
 
     binary = True
 
-    @property
-    def units(self) -> int:
-        return self.weights.shape[-1]
-
-    @property
-    def weight_count(self) -> int:
-        return self.weights.shape[-2] * self.units
-
     def valid(self) -> Any:
         return self.weights.any()
 
@@ -60,10 +52,6 @@ class Distributed(SpinMemory):
     counters: Float[Array, "locations outputs"]
     radius: Any
     iterated: bool = static(default=True)
-
-    @property
-    def units(self) -> int:
-        return self.addresses.shape[-1]
 
     @property
     def weight_count(self) -> int:

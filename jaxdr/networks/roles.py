@@ -23,44 +23,30 @@ from jaxdr.networks.inference import landscapes
 from jaxdr.networks.inference.landscapes import Found, Landscape, Search
 from jaxdr.networks.inference.recalling import THOROUGH
 
-__all__ = [
-    "EMPTY",
-    "LAYOUTS",
-    "Roles",
-    "Structures",
-    "ask",
-    "follow",
-    "separate",
-    "shared",
-    "store",
-    "superposed",
-]
-
-
-SIZE = 128
-ACTIVE = 8
+_SIZE = 128
+_ACTIVE = 8
 EMPTY = -1
 
-Layout = Callable[[PRNGKeyArray, int], Int[Array, "roles size"]]
+_Layout = Callable[[PRNGKeyArray, int], Int[Array, "roles size"]]
 
 
 def separate(key: PRNGKeyArray, roles: int) -> Array:
     """A group of units for each role."""
-    return jnp.arange(roles * SIZE).reshape(roles, SIZE)
+    return jnp.arange(roles * _SIZE).reshape(roles, _SIZE)
 
 
 def superposed(key: PRNGKeyArray, roles: int) -> Array:
     """One group, over which each role scatters an identity in its own way."""
-    units = jnp.tile(jnp.arange(roles * SIZE), (roles, 1))
-    return jax.random.permutation(key, units, 1, independent=True)[:, :SIZE]
+    units = jnp.tile(jnp.arange(roles * _SIZE), (roles, 1))
+    return jax.random.permutation(key, units, 1, independent=True)[:, :_SIZE]
 
 
 def shared(key: PRNGKeyArray, roles: int) -> Array:
     """The same units whatever the role. This holds who takes part, but not as what."""
-    return jnp.tile(jnp.arange(SIZE), (roles, 1))
+    return jnp.tile(jnp.arange(_SIZE), (roles, 1))
 
 
-LAYOUTS = Variants[Layout](
+LAYOUTS = Variants[_Layout](
     "layout", {"separate": separate, "superposed": superposed, "shared": shared}
 )
 
@@ -140,7 +126,7 @@ def store(
     structures: Any,
     *,
     roles: Sequence[str] | None = None,
-    layout: Layout | str = separate,
+    layout: _Layout | str = separate,
     hidden: int | None = None,
 ) -> Roles:
     """Make each structure a stable pattern over role-specific units.
@@ -248,9 +234,9 @@ def _fillers(records: Sequence[Mapping], roles: Sequence[str], names: Sequence[s
 
 
 @jax.jit(static_argnums=(1, 2, 3))
-def _draw(key: PRNGKeyArray, names: int, roles: int, layout: Layout) -> tuple[Array, Array, Array]:
+def _draw(key: PRNGKeyArray, names: int, roles: int, layout: _Layout) -> tuple[Array, Array, Array]:
     code_key, identity_key, layout_key = jax.random.split(key, 3)
-    identities = states.random_patterns(identity_key, names, SIZE, active=ACTIVE, binary=True)
+    identities = states.random_patterns(identity_key, names, _SIZE, active=_ACTIVE, binary=True)
     return code_key, identities, layout(layout_key, roles)
 
 
@@ -262,11 +248,11 @@ def _encode(identities: Array, places: Array, fillers: Array) -> Array:
 
 @jax.jit
 def _decode(identities: Array, places: Array, state: Array, given: Array) -> Array:
-    present = dot(state[..., places], identities.T) == ACTIVE
+    present = dot(state[..., places], identities.T) == _ACTIVE
     # Where a role holds several names, a given one keeps its own role and leaves the others free.
     here = given[..., None] == jnp.arange(len(identities))
     # Among the rest the random patterns decide, and not the order in which names were met.
-    luck = dot(identities, jnp.arange(SIZE)) / (SIZE * ACTIVE)
+    luck = dot(identities, jnp.arange(_SIZE)) / (_SIZE * _ACTIVE)
     choice = present * (2 + 2 * here - here.any(-2, keepdims=True) + luck)
     return jnp.where(present.any(-1), choice.argmax(-1), EMPTY)
 

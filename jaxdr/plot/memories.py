@@ -13,10 +13,7 @@ from jaxdr.core import InputError
 from jaxdr.plot.look import COLOURS, axes, text
 from jaxdr.theory import hopfield as theory
 
-__all__ = ["descent", "landscape", "overlaps", "phases", "pictures"]
-
-
-MAX_LANDSCAPE_UNITS = 12
+_MAX_LANDSCAPE_UNITS = 12
 _MOST_NAMED = 16
 _OUTLINE = [patheffects.withStroke(linewidth=3.5, foreground="white")]
 
@@ -85,8 +82,8 @@ def landscape(found: Any, *, ax: Axes | None = None) -> Axes:
         ax: Where to draw.
     """
     units = found.states.shape[1]
-    if units > MAX_LANDSCAPE_UNITS:
-        raise InputError(f"a landscape is drawn for {MAX_LANDSCAPE_UNITS} units at most: {units}")
+    if units > _MAX_LANDSCAPE_UNITS:
+        raise InputError(f"a landscape is drawn for {_MAX_LANDSCAPE_UNITS} units at most: {units}")
     roots = (found.states > 0) @ 2 ** np.arange(units)[::-1]
     points = np.stack([_places(found, roots), found.landscape], -1)
     ax, colours = axes(ax), np.array(COLOURS[:6])[found.basin % 6]

@@ -49,7 +49,7 @@ def eliminate(
         space: MAP or BSC.
         codebooks: As for `factorize`, with at most dim - 20 items in all.
         queries: Shape (..., dim).
-        false_alarm: The largest chance that a query unrelated to the codebooks is found.
+        false_alarm: The largest probability that a query unrelated to the codebooks is found.
 
     Returns:
         The fields of `resonator.factorize`, with 0 steps.
@@ -89,8 +89,8 @@ def search(
         space: MAP or BSC.
         codebooks: As for `factorize`, with at most `MAX_COMBINATIONS` combinations.
         queries: Shape (..., dim). Zeros are left out of the comparison.
-        false_alarm: The largest chance that a query unrelated to the codebooks is found.
-        miss: The largest chance that a better combination is pruned. With 0 none is.
+        false_alarm: The largest probability that a query unrelated to the codebooks is found.
+        miss: The largest probability that a better combination is pruned. With 0 none is.
 
     Returns:
         The fields of `resonator.factorize`, with 0 steps.

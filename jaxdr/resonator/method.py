@@ -134,8 +134,8 @@ class Custom(Method):
 
     Example:
         >>> def sparse(key, similarities, threshold=0.03):
-        ...     noise = 0.01 * jax.random.normal(key, similarities.shape)
-        ...     return jax.nn.relu(similarities + noise - threshold)
+        ...     noisy = similarities + 0.01 * jax.random.normal(key, similarities.shape)
+        ...     return jnp.where(noisy > threshold, noisy, 0)
         >>> space = vsa.MAP(1024)
         >>> books, queries, truth = resonator.random_problems(key, space, [100, 100, 100], 4)
         >>> mine = Custom(activation=sparse)

@@ -58,7 +58,7 @@ def random_problems(
         space: The space of the vectors.
         items: The number of items in each codebook.
         queries: The number of queries.
-        noise: The chance that an element of a query is flipped or negated, which leaves it a
+        noise: The probability that an element of a query is flipped or negated, which leaves it a
             similarity of 1 - 2 noise.
 
     Returns:

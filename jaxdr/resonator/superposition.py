@@ -95,7 +95,7 @@ def factorize(
         max_products: The most products in one query.
         method: The resonator, as for `resonator.factorize`.
         max_steps: The most sweeps in the search for one product.
-        false_alarm: The largest chance that one search finds a product in an unrelated query.
+        false_alarm: The largest probability that one search finds a product in an unrelated query.
 
     Returns:
         The `indices`, `weights` and `found` of each product, and the share that is `unexplained`.

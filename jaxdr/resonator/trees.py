@@ -24,11 +24,8 @@ from jaxdr.vsa.cancellation import codebook_first
 from jaxdr.vsa.space import Space, Vectors, mark_drawn
 from jaxdr.vsa.trees import MAX_DEPTH, MAX_PATHS, Branches
 
-__all__ = ["Location", "Tree", "codebooks", "decode", "find", "random_paths"]
-
-
 # By default a factor takes as many levels as keep its codebook within this many paths.
-USUAL_PATHS = 512
+_USUAL_PATHS = 512
 
 
 @printing.readable()
@@ -111,7 +108,7 @@ def find(
             branches and the identity. By default, as many as keep a codebook within 512 paths.
         method: The resonator, as for `resonator.factorize`.
         max_steps: The most sweeps for one leaf.
-        false_alarm: The largest chance that a leaf is found in a tree that lacks it.
+        false_alarm: The largest probability that a leaf is found in a tree that lacks it.
 
     Returns:
         Each leaf's `path`, and whether it is `found`.
@@ -191,7 +188,7 @@ def codebooks(
     (branches,) = arguments.codebooks(space, [branches])
     depth, arity = checks.count("depth", depth, most=MAX_DEPTH), len(branches)
     if levels is None:
-        levels = max(n for n in range(1, depth + 1) if n == 1 or _size(arity, n) <= USUAL_PATHS)
+        levels = max(n for n in range(1, depth + 1) if n == 1 or _size(arity, n) <= _USUAL_PATHS)
     runs = np.array_split(np.arange(depth), -(-depth // checks.count("levels", levels)))
     if _size(arity, len(runs[0])) > MAX_PATHS or len(runs) >= arguments.MAX_FACTORS:
         raise InputError(

@@ -10,7 +10,7 @@ WILLSHAW_LIMIT = math.log(2)
 
 
 def bit_information(on: float, false_on: float, false_off: float = 0.0) -> float:
-    """The bits that a recalled unit tells of one that is on with the chance `on`."""
+    """The bits that a recalled unit tells of one that is on with the probability `on`."""
 
     def entropy(p: float) -> float:
         return float(special.entr(p) + special.entr(1 - p)) / math.log(2)
@@ -29,15 +29,15 @@ def correlation_bits(units: int, pairs: int) -> float:
 
 
 def willshaw_false_rate(units: int, active: int, pairs: int) -> float:
-    """The chance that an output fires which should not, with `active` units on in each pattern.
+    """The probability that an output fires wrongly, with `active` units on in each pattern.
 
     The output was a target in a binomial number of the other pairs. Given that number, its weights
     are taken to be independent.
     """
     share, uses = active / units, np.arange(pairs)
     ways = special.gammaln(pairs) - special.gammaln(uses + 1) - special.gammaln(pairs - uses)
-    chances = np.exp(ways + special.xlogy(uses, share) + special.xlog1py(uses[::-1], -share))
-    return float(chances @ (1 - (1 - share) ** uses) ** active)
+    probabilities = np.exp(ways + special.xlogy(uses, share) + special.xlog1py(uses[::-1], -share))
+    return float(probabilities @ (1 - (1 - share) ** uses) ** active)
 
 
 def willshaw_bits(units: int, active: int, pairs: int) -> float:

@@ -15,20 +15,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-__all__ = [
-    "ALGEBRAS",
-    "PHASES",
-    "SIGNS",
-    "STRUCTURES",
-    "Algebra",
-    "bundle_accuracy",
-    "cleanup_error",
-    "dimension_for",
-    "membership_error",
-    "readout_error",
-]
-
-
 _HEIGHTS = np.linspace(-14, 9, 461)
 _WEIGHTS = np.exp(-(_HEIGHTS**2) / 2) / np.exp(-(_HEIGHTS**2) / 2).sum()
 
@@ -88,7 +74,7 @@ ALGEBRAS = {
 
 
 def cleanup_error(dim: float, codebook: int, similarity: float) -> float:
-    """The chance that cleanup picks a wrong item.
+    """The probability that cleanup picks a wrong item.
 
     Args:
         dim: Real numbers in a vector; a phasor has two.
@@ -104,12 +90,12 @@ def cleanup_error(dim: float, codebook: int, similarity: float) -> float:
 
 
 def readout_error(sensitivity: float, items: int, codebook: int) -> float:
-    """The chance that one position of a sequence, or field of a record, is read wrongly."""
+    """The probability that one position of a sequence, or field of a record, is read wrongly."""
     return float(-np.expm1((codebook - 1) * special.log_ndtr(_HEIGHTS + sensitivity)) @ _WEIGHTS)
 
 
 def membership_error(sensitivity: float, items: int, codebook: int) -> float:
-    """The chance that a member of a set is not among the `items` nearest to it."""
+    """The probability that a member of a set is not among the `items` nearest to it."""
     # It is out if the strangers that rank above it outnumber the members that rank below it.
     below = special.ndtr(_HEIGHTS)[:, None]
     spread = min(4 * math.isqrt(items) + 4, items)
@@ -121,8 +107,8 @@ def membership_error(sensitivity: float, items: int, codebook: int) -> float:
     return float((np.diff(within) * outnumbered).sum(-1) @ _WEIGHTS)
 
 
-Error = Callable[[float, int, int], float]
-STRUCTURES: dict[str, Error] = {
+_Error = Callable[[float, int, int], float]
+STRUCTURES: dict[str, _Error] = {
     "sequence": readout_error,
     "record": readout_error,
     "set": membership_error,
@@ -136,7 +122,7 @@ def bundle_accuracy(
     algebra: Algebra = SIGNS,
     *,
     normalized: bool = False,
-    error: Error = readout_error,
+    error: _Error = readout_error,
 ) -> float:
     """The share of a bundle's items that are read back right.
 
@@ -163,7 +149,7 @@ def dimension_for(
     algebra: Algebra = SIGNS,
     *,
     normalized: bool = False,
-    error: Error = readout_error,
+    error: _Error = readout_error,
 ) -> int:
     """The least dimension at which `bundle_accuracy` is `accuracy` or more.
 

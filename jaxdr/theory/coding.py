@@ -49,7 +49,7 @@ def ghosts(points: int, dims: int = 2) -> int:
 
 
 def false_sememe(units_per_word: int, words_per_unit: int, density: float) -> float:
-    """The chance that all the units of a word support a sememe that it lacks.
+    """The probability that all the units of a word support a sememe that it lacks.
 
     It takes the other words of those units to be all different, as in a large lexicon.
 

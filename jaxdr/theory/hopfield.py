@@ -26,7 +26,7 @@ _SMALL = 1e-6
 
 
 def one_step_error(load: float) -> float:
-    """The chance that a unit of a stored pattern is wrong after one update.
+    """The probability that a unit of a stored pattern is wrong after one update.
 
     Example:
         >>> round(one_step_error(0.138), 4)

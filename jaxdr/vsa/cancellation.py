@@ -127,7 +127,7 @@ def decode(
         codebook: The items.
         exclusive: Whether a slot holds at most one item, or any number.
         max_steps: The most rounds of cancellation; 0 gives the plain readout.
-        false_alarm: The largest chance that something is found in an empty slot.
+        false_alarm: The largest probability that something is found in an empty slot.
         keys: By name, the vectors from which the slots are made.
         together: Whether `false_alarm` is for all the slots at once.
 
@@ -152,11 +152,8 @@ def decode(
     # Most bundles are lightly loaded, and the plain readout explains them exactly.
     results, explained = _read_plainly(rows, task, bar.level, trust=max_steps > 0, work=work)
     if max_steps and not checks.holds(explained):
-        known, work = (
-            (results, explained) if checks.is_concrete(explained) else None,
-            work * _PATIENCE,
-        )
-        results = _cancel((rows, known), task, bar.level, max_steps, work=work)
+        known = rows, results, explained
+        results = _cancel(known, task, bar.level, max_steps, work=work * _PATIENCE)
     if bar.doubt is not None:
         results = results._replace(found=_confirm((rows, results), task, bar, work=work))
     return results
@@ -217,7 +214,7 @@ def _read_plainly(bundles: Vectors, task: _Task, level: Array, *, trust: bool) -
 
 @batched
 def _cancel(problems: tuple, task: _Task, level: Array, max_steps: Array) -> Match | Members:
-    """Decode bundles, which may come with what `_read_plainly` made of them."""
+    """Decode the bundles that `_read_plainly` has not explained."""
     model = _Model(task)
 
     def readout(state: _State) -> Match | Members:
@@ -226,13 +223,13 @@ def _cancel(problems: tuple, task: _Task, level: Array, max_steps: Array) -> Mat
         found = present & (state.best.similarity >= level)
         return model.result(model.reading(state.bundle), state.best, found)
 
-    def one(bundle: Vectors, known: Any) -> Match | Members:
+    def one(bundle: Vectors, plain: Any, explained: Array) -> Match | Members:
         def search() -> Match | Members:
             return driver.run(
                 driver.Dynamics(model.init, model.step, readout), bundle, max_steps
             ).value
 
-        return search() if known is None else jax.lax.cond(known[1], lambda: known[0], search)
+        return jax.lax.cond(explained, lambda: plain, search)
 
     return each(one, *problems, at_once=lanes(1, 64))  # One bundle's guesses fill a CPU's cache.
 

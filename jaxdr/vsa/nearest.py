@@ -111,8 +111,8 @@ def cleanup(
         space: The space of the vectors.
         codebook: The items, used as given, or the result of `prepare`. Of equals the first wins.
         queries: Any batch of vectors. One that is zero or holds NaN is not found.
-        false_alarm: The largest chance that an unrelated query is found: one that is independent
-            of the items, and random or of the same kind as they are.
+        false_alarm: The largest probability that an unrelated query is found: one that is
+            independent of the items, and random or of the same kind as they are.
 
     Returns:
         Each query's best `index`, its `similarity` and `margin`, and whether it is `found`.

@@ -19,7 +19,7 @@ import pytest
 import xarray as xr
 
 from jaxdr import InputError, lab, vsa
-from jaxdr.lab import engine, environment, execution, plans, record, store, sweeps
+from jaxdr.lab import engine, environment, execution, plans, record, reports, store, sweeps
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(is kept in|cannot be shown)")
 
@@ -30,7 +30,7 @@ CONFIG = 'study = "study.py:trial"\ntrials = 2\nparams = { p = 1.0 }\n'
 def here(tmp_path, monkeypatch):
     """An empty folder, in which runs draw no report."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(reporting, "write", lambda *_: None)
+    monkeypatch.setattr(reports, "write", lambda *_: None)
     Path("study.toml").write_text(CONFIG)
 
 

@@ -17,7 +17,7 @@ MAPS = Variants("map", {"affine": affine, "same": lambda x: x})
 
 def trial(key, method="affine"):
     draw = jax.random.uniform(key)
-    return {"draw": draw, "value": MAPS.resolve(method)(draw)}
+    return {"draw": draw, "value": MAPS[method](draw)}
 
 
 def sweep(function=trial, **options):

@@ -67,6 +67,7 @@ def test_the_estimate_of_log_z_is_within_its_error():
 
 
 @pytest.mark.parametrize("grey", [False, True])
+@pytest.mark.optimized
 def test_ten_digits_are_recalled_completed_sampled_and_likely(grey):
     patterns = digits.load_digits()[0][:10].reshape(10, -1).astype(float)
     patterns = patterns if grey else patterns.round()

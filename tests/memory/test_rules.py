@@ -86,7 +86,7 @@ def test_unlearning_makes_unstable_patterns_stable():
 def test_a_rule_may_be_any_function_to_a_matrix():
     net = hopfield.store(FEW, lambda x: jax.numpy.sign(x.T @ x))
     np.testing.assert_array_equal(net.weights, OFF * np.sign(FEW.T @ FEW))
-    with pytest.raises(InputError, match="48x48 matrix"):
+    with pytest.raises(InputError, match=r"shape \(48, 48\), not \(8, 48\)"):
         hopfield.store(FEW, lambda x: x)
     with pytest.raises(InputError, match="not its class"):
         hopfield.store(FEW, hopfield.ErrorCorrecting)

@@ -27,6 +27,7 @@ def assert_same(a, b):
 
 
 @pytest.mark.parametrize("flipped", [0.0, 0.2, 0.3])
+@pytest.mark.optimized
 def test_noisy_queries_need_no_extra_argument(key, problems, flipped):
     queries = SPACE.flip(key, problems.queries, flipped)
     result = resonator.factorize(key, SPACE, problems.codebooks, queries)
@@ -35,6 +36,7 @@ def test_noisy_queries_need_no_extra_argument(key, problems, flipped):
     np.testing.assert_allclose(result.similarity, agreement, atol=1e-6)
 
 
+@pytest.mark.optimized
 def test_random_queries_are_not_found(key, problems):
     result = resonator.factorize(key, SPACE, problems.codebooks, SPACE.random(key, QUERIES))
     assert not result.found.any()

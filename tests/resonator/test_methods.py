@@ -115,6 +115,7 @@ def test_a_method_refuses_a_space_that_it_is_not_for(key, method, space):
         resonator.factorize(key, space(64), books, books[0, 0], method=method)
 
 
+@pytest.mark.optimized
 def test_self_inhibition_takes_under_half_the_published_sweeps(key):
     space = vsa.MAP(2000)
     books, queries, truth = resonator.random_problems(key, space, [56] * 4, 200)

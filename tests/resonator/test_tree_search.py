@@ -19,6 +19,7 @@ def forest(key, space, depth, leaves, count, arity=2):
     return branches, items, truth, jnp.stack(vectors).astype(jnp.result_type(items, "float32"))
 
 
+@pytest.mark.optimized
 def test_trees_of_unknown_shape_decode_whole_raw_or_normalized(key):
     space = vsa.MAP(4096)
     branches, items, truth, vectors = forest(key, space, 6, 16, 8)
@@ -36,6 +37,7 @@ def test_trees_of_unknown_shape_decode_whole_raw_or_normalized(key):
     assert [result.as_dict(i) for i in range(4)] == [dict.fromkeys(truth[0], 3), {(): 9}, {}, {}]
 
 
+@pytest.mark.optimized
 def test_a_tree_with_more_paths_than_can_be_read(key):
     space = vsa.MAP(8192)
     branches, items, (truth,), vectors = forest(key, space, 15, 16, 1)
@@ -81,5 +83,5 @@ def test_paths_are_of_the_kind_of_their_branches(share):
     space = vsa.MAP(2000)
     for branches in np.where(np.random.default_rng(0).random((40, 2, 2000)) < share, 1, -1):
         books, _ = trees.codebooks(space, branches, 6)
-        doubt = arguments.limits(space, books, None, 1e-6)[1].doubt
+        doubt = arguments.prepare(space, books, 1e-6)[1].doubt
         assert bool(doubt) == (share != 0.5)

@@ -32,7 +32,7 @@ def test_equals_gradient_descent_by_hand(key):
         weights = weights - 0.1 * 2 * X.T @ (X @ weights - Y) / len(X)
     np.testing.assert_allclose(done.model, weights, rtol=1e-5)
     np.testing.assert_allclose(done.history["loss"], losses, rtol=1e-5)
-    assert (done.status, done.checkpoint.epoch) == (Status.LIMIT, 5)
+    assert (done.status, done.checkpoint.epoch) == (Status.COMPLETED, 5)
 
 
 def test_a_new_rate_compiles_nothing_and_divergence_is_reported(key, compiles):
@@ -71,7 +71,7 @@ def test_stretches_equal_one_fit_and_share_a_program(key, compiles):
     whole = train.fit(key, ZERO, loss, (X, Y), epochs=12, **options)
     with compiles() as seen:
         parts = list(train.stretches(key, ZERO, loss, (X, Y), epochs=12, parts=4, **options))
-    assert sum("descend" in name for name in seen) == 1
+    assert sum("minimize" in name for name in seen) == 1
     assert [part.checkpoint.epoch for part in parts] == [3, 6, 9, 12]
     np.testing.assert_allclose(parts[-1].model, whole.model, rtol=1e-6)
     noise = np.concatenate([part.history["noise"] for part in parts])

@@ -67,7 +67,7 @@ def test_own_spaces_and_damaged_files(own, tmp_path):
 def test_bad_names_are_refused(words):
     with pytest.raises(InputError, match="did you mean 'size'"):
         words["sise"]
-    with pytest.raises(InputError, match="'red' is given 2 times"):
+    with pytest.raises(InputError, match="'red' comes twice"):
         words.extended({"red": words["hue"]})
     with pytest.raises(InputError, match="list of strings"):
         vsa.Vocabulary.random(jax.random.key(0), words.space, "abc")

@@ -15,9 +15,9 @@ from jaxdr.memory import boltzmann, restricted
 
 # A code counts as found once it has lasted so long: tiny random weights can give one by chance.
 _LASTING = 20
-# Equal counts in the two phases leave a slope of rounding error, which must not take a whole step.
+# Equal counts in the two phases leave rounding error as the gradient, which must not take a step.
 _FIXED_STEP = optax.chain(
-    optax.stateless_with_tree_map(lambda slope, _: jnp.where(jnp.abs(slope) < 1e-4, 0, slope)),
+    optax.stateless_with_tree_map(lambda g, _: jnp.where(jnp.abs(g) < 1e-4, 0, g)),
     optax.sign_sgd(0.2),
 )
 

@@ -43,11 +43,12 @@ def trial(
     if normalized:
         vectors = algebra.normalize(vectors, tie_key).astype(vectors.dtype)
 
-    given = search_key, algebra, vectors, branches
-    options: dict = {"levels": levels, "method": method, "max_steps": max_steps}
-    decoded = decode(*given, items, depth, max_leaves=2 * leaves, **options)
+    options: dict = {"depth": depth, "levels": levels, "method": method, "max_steps": max_steps}
+    decoded = decode(
+        search_key, algebra, branches, items, tree=vectors, max_leaves=2 * leaves, **options
+    )
     sought = chosen[np.arange(trees), np.arange(trees) % leaves]
-    place = find(*given, items[sought], depth, **options)
+    place = find(search_key, algebra, vectors, branches, items[sought], **options)
     paths = (tuple(b for b in path if b >= 0) for path in place.path.tolist())
     held = [tree.get(path) for tree, path in zip(truth, paths, strict=True)]
     return {

@@ -74,6 +74,7 @@ def distributed(
             they have, but for those that follow from the types. It needs `three_way`.
 
     Example:
+        >>> from jaxdr.networks import relations
         >>> types = {"chimp": "ape", "gorilla": "ape"}
         >>> net = distributed(key, types, [("ape", "likes", "figs")])
         >>> relations.complete(net, ("gorilla", "likes", None)).name

@@ -123,7 +123,7 @@ def random_lexicon(
     letters: int = 10,
     length: int = 3,
 ) -> Lexicon:
-    """Different random strings, each of which has each sememe with the chance `density`."""
+    """Different random strings, each of which has each sememe with the probability `density`."""
     letters = checks.count("letters", letters, 2, 26)
     strings = letters ** checks.count("length", length, 1, int(np.log(2**20) / np.log(letters)))
     shape = checks.count("words", words, 1, strings), checks.count("sememes", sememes)

@@ -80,7 +80,7 @@ def factorize(
         min_brightness: Fainter objects are left out.
         patience: How many rounds over the objects in a row may bring no change. With 0 no object is
             looked at again once it is found.
-        false_alarm: About the largest chance that white noise passes for an object.
+        false_alarm: About the largest probability that white noise passes for an object.
 
     Returns:
         Each scene's `objects`, their `count`, and the share that is `unexplained`.

@@ -102,7 +102,7 @@ class FractionalPower:
             high: The greatest.
             steps: Grid points for each feature. By default they follow from the frequencies,
                 which must then be concrete. The grid limits this to a few features.
-            false_alarm: The largest chance that an unrelated vector is found.
+            false_alarm: The largest probability that an unrelated vector is found.
         """
         features, vectors = len(self.frequencies), self.space.check("vectors", vectors)
         low, high = (checks.one_or_each("low and high", bound, features) for bound in (low, high))
