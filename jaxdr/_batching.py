@@ -40,7 +40,8 @@ _LAPACK = {value for name, value in vars(lax.linalg).items() if name.endswith("_
 _SETTINGS = [value for value in vars(jax).values() if isinstance(value, type(jax.enable_x64))]
 _lapack_lock, _thread = threading.Lock(), threading.local()
 # Weak, since JAX keeps a compiled program for as long as its jaxpr lives.
-_takes_turns, _built = weakref.WeakKeyDictionary[Any, bool](), weakref.WeakSet[Any]()
+_takes_turns = weakref.WeakKeyDictionary[Any, bool]()
+_built = weakref.WeakValueDictionary[tuple, Any]()
 
 with jax.core.eval_context():
     _NO_TRACE = jax.extend.core.find_top_trace(())
@@ -253,15 +254,17 @@ _shared_pool = functools.cache(lambda: _Pool(cores()))
 
 def _on_cores(program: Any, blocks: list[PyTree], shared: tuple, static: dict) -> list[PyTree]:
     """JAX runs the programs of one thread in order, and those of different threads side by side."""
-    staged = program.__wrapped__.trace(blocks[0], *shared, **static)
-    if staged.jaxpr not in _built:  # Here, or each thread would compile a copy.
-        staged.lower().compile()
-        _built.add(staged.jaxpr)
+    leaves, structure = jax.tree.flatten((blocks[0], shared))
+    kinds = ((np.shape(x), getattr(x, "dtype", None)) for x in leaves)
+    if (jaxpr := _built.get(form := (program, structure, *kinds, *static.items()))) is None:
+        staged = program.__wrapped__.trace(blocks[0], *shared, **static)
+        staged.lower().compile()  # Here, or each thread would compile a copy.
+        jaxpr = _built[form] = staged.jaxpr
 
     def run(block: PyTree) -> PyTree:
-        with turn(staged.jaxpr):
+        with turn(jaxpr):
             result = program(block, *shared, **static)
-            return jax.block_until_ready(result) if _takes_turns[staged.jaxpr] else result
+            return jax.block_until_ready(result) if _takes_turns[jaxpr] else result
 
     others = _shared_pool().map(run, blocks[1:])
     return [run(blocks[0]), *others]

@@ -75,11 +75,11 @@ def test_shares_have_one_compile_and_their_program_is_not_kept_alive(compiles, m
     def cube(rows):
         return rows**3
 
-    call, known = batched(cube), set(_batching._built)
+    call, known = batched(cube), set(_batching._built.values())
     with compiles() as seen:
         call(np.ones((8, 1)), work=MUCH)
     assert sum("cube" in name for name in seen) == 1
-    (program,) = map(weakref.ref, set(_batching._built) - known)
+    (program,) = map(weakref.ref, set(_batching._built.values()) - known)
     jax.clear_caches()
     gc.collect()
     assert program() is None
