@@ -111,6 +111,7 @@ class Figure(_Table):
         panel: A parameter with a panel for each value.
         theory: One of the study's predictions, drawn over the measurements.
         where: Show only these values of parameters.
+        ignore: Parameters that need not be told apart, such as a number of queries.
     """
 
     x: str
@@ -122,6 +123,7 @@ class Figure(_Table):
     theory: str | None = None
     theory_label: str = "theory"
     where: dict[str, Any] = {}
+    ignore: list[str] = []
     x_label: str | None = None
     y_label: str | None = None
     log_x: bool = False

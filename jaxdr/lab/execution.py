@@ -108,7 +108,8 @@ def _check_references(plan: Plan, store: Store) -> None:
         if any(known):
             require("metric in a claim", [claim.metric], valid)
     for figure in config.figures:
-        require("parameter in a figure", [figure.dash, figure.panel, *figure.where], labels)
+        named = [figure.dash, figure.panel, *figure.where, *figure.ignore]
+        require("parameter in a figure", named, labels)
         valid, known = values(figure.where)
         if known and all(known):
             require("metric in a figure", [*figure.metrics, figure.theory], valid)

@@ -73,7 +73,8 @@ def _rows(spec: Figure, results: xr.Dataset) -> pd.DataFrame:
 
 def _figure(spec: Figure, table: pd.DataFrame) -> matplotlib.figure.Figure:
     panel, dash = (name if name in table else None for name in (spec.panel, spec.dash))
-    colour = _telling(table, [name for name in (panel, dash) if name])
+    told = table.drop(columns=spec.ignore, errors="ignore")
+    colour = _telling(told, [name for name in (panel, dash) if name])
     panels = list(table.groupby(panel, sort=False)) if panel else [(None, table)]
     figure, axes = plot.panels(len(panels), share=True)
     theory = "_theory" if spec.theory else None

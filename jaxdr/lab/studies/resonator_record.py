@@ -9,19 +9,17 @@ from jaxdr.core.checks import MAX_COUNT
 from jaxdr.lab.studies import resonator_capacity
 from jaxdr.lab.trials import Count, study
 
-# Karunaratne et al. (2024): mean sweeps by factors and dimension, and by power of ten of the
-# search space.
-PUBLISHED = {
-    (2, 1000): {6: 22.5, 7: 48, 8: 136, 9: 663},
-    (3, 1500): {6: 167, 7: 284, 8: 1355, 9: 27_561},
-    (4, 2000): {6: 169, 7: 862, 8: 8658, 9: 52_691},
+# Karunaratne et al. (2024): mean sweeps by factors and dimension, and by items. The search spaces
+# are 1e6, 1e7, 1e8, 1e9 and 4.6e9.
+PUBLISHED: dict[tuple[int, int], dict[int, float]] = {
+    (2, 1000): {1000: 22.5, 3162: 48, 10_000: 136, 31_623: 663},
+    (3, 1500): {100: 167, 215: 284, 464: 1355, 1000: 27_561},
+    (4, 2000): {32: 169, 56: 862, 100: 8658, 178: 52_691, 261: 372_222},
 }
 
 
 def _published(dim: int, items: int, factors: int) -> dict[str, float]:
-    power = factors * np.log10(items)
-    table: dict = PUBLISHED.get((factors, dim), {})  # type: ignore[assignment]
-    sweeps = table.get(round(power), np.nan) if abs(power - round(power)) < 0.03 else np.nan
+    sweeps = PUBLISHED.get((factors, dim), {}).get(items, np.nan)
     return {"search_space": float(items) ** factors, "published": sweeps}
 
 
