@@ -9,6 +9,7 @@ import jax
 import numpy as np
 import torch
 
+from benchmarks.baselines.torch_resonator import start, sweep
 from benchmarks.timing import header, race, row
 from jaxdr import resonator, vsa, with_settings
 
@@ -41,20 +42,11 @@ def four_bits(key, codebook):
 def peer(books, stored, queries, threshold, noise):
     torch.manual_seed(0)
     factors, _, dim = books.shape
-    scaled, one = (stored / dim).mT.contiguous(), torch.ones(())
-    estimates = [one.copysign(book.sum(0)).expand_as(queries) for book in stored]
-    residual, running = queries * torch.stack(estimates).prod(0), torch.arange(len(queries))
+    scaled, running = (stored / dim).mT.contiguous(), torch.arange(len(queries))
+    estimates, residual = start(stored, queries)
     indices, steps = torch.zeros(len(queries), factors, dtype=torch.long), torch.zeros(len(queries))
     for step in range(1, LIMIT + 1):
-        peaks = []
-        for f in range(factors):
-            unbound = residual * estimates[f]
-            similarities = unbound @ scaled[f]
-            peaks.append(similarities.abs().max(1))
-            similarities.add_(torch.randn_like(similarities), alpha=noise)
-            weights = torch.nn.functional.threshold(similarities, threshold, 0.0)
-            estimates[f] = one.copysign(weights @ stored[f])
-            residual = unbound * estimates[f]
+        residual, peaks = sweep(stored, scaled, estimates, residual, threshold, noise)
         guess = queries.clone()
         for book, peak in zip(books, peaks, strict=True):
             guess *= book[peak.indices]

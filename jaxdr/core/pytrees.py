@@ -16,7 +16,9 @@ T = TypeVar("T")
 _REQUIRED: Any = dataclasses.MISSING
 
 
-def static(default: Any = _REQUIRED, *, least: int | None = None, most: int = 2**31 - 1) -> Any:
+def static(
+    default: Any = _REQUIRED, *, least: int | None = None, most: int = checks.MAX_COUNT
+) -> Any:
     """A field that is never traced, such as a size or a name. With `least` it is a whole number."""
     check = None if least is None else functools.partial(checks.count, least=least, most=most)
     return dataclasses.field(default=default, metadata={"static": True, "check": check})
