@@ -17,5 +17,8 @@ from .core.pytrees import pytree as pytree
 from .core.pytrees import static as static
 from .core.status import Status as Status
 from .core.variants import with_settings as with_settings
+from .resonator.answer import Answer as Answer
+from .resonator.answer import factorize as factorize
+from .resonator.costs import Route as Route
 
 _IMPORTED: float

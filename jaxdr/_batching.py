@@ -11,9 +11,10 @@ import inspect
 import math
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import jax
@@ -22,15 +23,18 @@ import jax.numpy as jnp
 import numpy as np
 import threadpoolctl
 from jax import lax
+from jax.tree_util import Partial
 from jaxtyping import PyTree
 
 from jaxdr._kernels import backend
+from jaxdr.core.driver import Loop
 
 T = TypeVar("T")
 
 # Fewer multiplications than this are done before another core has woken.
 WORK_FOR_A_CORE = 2**23
 MOST_TRIALS = 4096
+PAUSE = 0.4
 
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
@@ -41,6 +45,7 @@ _SETTINGS = [value for value in vars(jax).values() if isinstance(value, type(jax
 _lapack_lock, _thread = threading.Lock(), threading.local()
 # Weak, since JAX keeps a compiled program for as long as its jaxpr lives.
 _takes_turns = weakref.WeakKeyDictionary[Any, bool]()
+_strides = weakref.WeakKeyDictionary[Any, int]()  # The steps of a loop between two pauses.
 _built = weakref.WeakValueDictionary[tuple, Any]()
 
 with jax.core.eval_context():
@@ -67,8 +72,8 @@ def batched(function: Callable[..., T]) -> Callable[..., T]:
 
     - `work`, the multiplications for one problem. With enough of them the cores share the batch.
     - `at_once`, the most problems in one block, which bounds the memory.
-    - `progress`, a function to call with the number of new results after each block. Then Python
-      runs the blocks, and `function` is not compiled.
+    - `long`, for a call that may take seconds. Unless it is traced, Python then runs `function` on
+      each block, so that its `pausable` parts can be interrupted.
     """
 
     def whole(problems: PyTree, *shared: Any, at_once: int | None, **static: Any) -> T:
@@ -83,25 +88,81 @@ def batched(function: Callable[..., T]) -> Callable[..., T]:
         *shared: Any,
         work: float = 0,
         at_once: Any = None,
-        progress: Any = None,
+        long: bool = False,
         **static: Any,
     ) -> T:
         total = math.prod(jax.tree.leaves(problems)[0].shape[:-1])
         shares = int(min(total * work / WORK_FOR_A_CORE, total))
-        if not progress and (shares < 2 or getattr(_thread, "busy", False) or not _is_direct()):
+        shares = min(shares, cores()) if shares > 1 and _can_share() else 1
+        long = long and total > 0 and not is_traced()
+        if shares == 1 and not long:
             return program(problems, *shared, at_once=at_once, **static)
-        batch, rows = _as_rows(problems, np.asarray)
-        starts, size = _cut(total, at_once if progress else -(-total // min(shares, cores())))
+        batch, rows = _as_rows(problems, np.asarray if backend.on_cpu() else jnp.asarray)
+        starts, size = _cut(total, min(-(-total // shares), (long and at_once) or total))
+        if size == total:
+            result = function(rows, *shared, **static)
+            return result if len(batch) == 1 else _join([result], batch)
         blocks = [jax.tree.map(lambda x, i=i: x[i : i + size], rows) for i in starts]
-        if not progress:
-            return _join(_on_cores(program, blocks, shared, {"at_once": at_once, **static}), batch)
-        results = []
-        for first, block in zip(range(0, total, size), blocks, strict=True):
-            results.append(jax.block_until_ready(function(block, *shared, **static)))
-            progress(min(size, total - first))
-        return _join(results, batch)
+        if long:
+            return _join(_hosted(lambda x: function(x, *shared, **static), blocks, shares), batch)
+        return _join(_on_cores(program, blocks, shared, {"at_once": at_once, **static}), batch)
 
     return functools.wraps(function)(call)
+
+
+def pausable(function: Callable[..., Loop]) -> Callable[..., Any]:
+    """Compile a function that gives a `Loop`, and return the loop's result.
+
+    XLA cannot be interrupted. So a direct call runs the loop in parts of about `PAUSE` seconds.
+    """
+
+    def begin(*args: Any, **static: Any) -> tuple:
+        start, advance, finish = function(*args, **static)
+        return start, _staged(advance, start, np.int32(1)), _staged(finish, start)
+
+    begin.__name__ = begin.__qualname__ = function.__name__
+    program = compiled(begin, *inspect.getfullargspec(function).kwonlyargs)
+
+    def call(*args: Any, **static: Any) -> Any:
+        if is_traced():
+            return function(*args, **static).whole()
+        state, advance, finish = program(*args, **static)
+        while not _stopped():
+            steps, begun = _strides.get(advance.func, 1), time.perf_counter()
+            state, more = advance(state, np.int32(steps))
+            if not more:
+                return finish(state)
+            growth = min(PAUSE / (time.perf_counter() - begun), 16)
+            _strides[advance.func] = int(np.clip(steps * growth, 1, 2**30))
+        raise CancelledError
+
+    return functools.wraps(function)(call)
+
+
+def until(more: Callable[[T], Any], step: Callable[[T], T], state: T) -> T:
+    """`lax.while_loop`, which Python runs in a direct call, so that `step` may pause."""
+    if is_traced():
+        return lax.while_loop(more, step, state)
+    while more(state):
+        state = step(state)
+    return state
+
+
+def paced(function: Callable[..., T], rows: np.ndarray, blank: Any, most: int) -> Iterator[T]:
+    """The results for some rows at a time, in order: as many as take about `2 * PAUSE` seconds.
+
+    `function` takes `numbered` rows. It always gets one shape, filled up with rows of `blank`,
+    which it should skip.
+    """
+    size, first = min(most, len(rows)), 0
+    count = min(cores(), size)
+    while count := min(count, len(rows) - first):
+        places, begun = np.arange(count) * size // count, time.perf_counter()
+        block, numbers = np.full_like(rows[:size], blank), np.zeros(size, np.uint32)
+        block[places], numbers[places] = numbered(rows[first : first + count], first)
+        yield jax.tree.map(lambda x, own=places: np.asarray(x)[own], function((block, numbers)))
+        first, growth = first + count, min(2 * PAUSE / (time.perf_counter() - begun), 8)
+        count = int(np.clip(count * growth, min(cores(), size), size))
 
 
 def each(function: Callable[..., T], *rows: PyTree, at_once: int = 64) -> T:
@@ -270,6 +331,45 @@ def _on_cores(program: Any, blocks: list[PyTree], shared: tuple, static: dict) -
     return [run(blocks[0]), *others]
 
 
+def _hosted(function: Callable[[PyTree], T], blocks: list[PyTree], shares: int) -> list[T]:
+    """Python runs each block in a thread. After an error or an interruption they end at a pause."""
+    if shares == 1:
+        return [function(block) for block in blocks]
+    stop = threading.Event()
+
+    def run(block: PyTree) -> T:
+        _thread.stop = stop
+        if stop.is_set():
+            raise CancelledError
+        return jax.block_until_ready(function(block))
+
+    try:
+        return [*_shared_pool().map(run, blocks)]
+    finally:
+        stop.set()
+
+
+def _stopped() -> bool:
+    return hasattr(_thread, "stop") and _thread.stop.is_set()
+
+
+def _staged(function: Callable, *example: PyTree) -> Partial:
+    """A function that was made in a trace, in a form that the program can return."""
+    closed, shapes = jax.make_jaxpr(function, return_shape=True)(*example)
+    jaxpr, structure = closed.jaxpr, jax.tree.structure(shapes)
+
+    def part(constants: list, *args: PyTree) -> PyTree:
+        results = jax.core.eval_jaxpr(jaxpr, constants, *jax.tree.leaves(args))
+        return jax.tree.unflatten(structure, results)
+
+    def call(*args: PyTree) -> PyTree:
+        with turn(jaxpr):
+            return jax.block_until_ready(program(*args))
+
+    program = compiled(part)
+    return Partial(call, closed.consts)
+
+
 def _cut(total: int, most: int) -> tuple[np.ndarray, int]:
     """The starts and the one size of the blocks. The last overlaps, so that all share a program."""
     size = -(-total // -(-total // most))
@@ -320,5 +420,14 @@ def one_thread(api: str | None = "blas") -> contextlib.AbstractContextManager:
     return threadpoolctl.threadpool_limits(1, api)
 
 
+def is_traced() -> bool:
+    """Whether this runs under `jit`, `vmap` or another transformation."""
+    return jax.extend.core.find_top_trace(()) is not _NO_TRACE
+
+
 def _is_direct() -> bool:
-    return jax.extend.core.find_top_trace(()) is _NO_TRACE and backend.on_cpu()
+    return not is_traced() and backend.on_cpu()
+
+
+def _can_share() -> bool:
+    return _is_direct() and not getattr(_thread, "busy", False)

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+import jaxdr
 from jaxdr import coding, memory, resonator, train, vsa
 from jaxdr.geometry import beliefs, circuits
 from jaxdr.memory import boltzmann, hopfield, restricted
@@ -472,3 +473,7 @@ CALLS = {
     for module, calls in TABLE.items()
     for name, call in calls.items()
 }
+CALLS["factorize"] = lambda k, x: jaxdr.factorize(k, MAP, books(x), x)
+CALLS["factorize hashed"] = lambda k, x: (
+    jaxdr.factorize(k, MAP, books(x), x[:3] * x[3:], route="hashed").indices
+)

@@ -23,6 +23,7 @@ PAIR = jax.numpy.stack([OTHER_KEY, KEY]), np.stack([-X, X])
 # A second call must compile nothing. The tests of their own packages watch the others.
 MAIN = [
     "coding.decode",
+    "factorize",
     "memory.analysis.label",
     "memory.boltzmann.sample",
     "memory.hopfield.store storkey",

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int, Int8, PRNGKeyArray, Shaped, UInt32
 
-from jaxdr.core.arrays import pad
+from jaxdr.core.arrays import gather, pad
 
 WORD = 32
 BLOCK = 16
@@ -18,6 +18,8 @@ BLOCKS_AT_ONCE = 8
 
 # Whole stretches of this length fill the vector registers, and are packed on their own.
 _STRETCH = 512
+# The bit that holds each 32nd part of a vector.
+_SHIFTS = np.arange(WORD, dtype=np.uint32).reshape(4, 8).T.ravel()
 
 
 def words(dim: int) -> int:
@@ -64,9 +66,32 @@ def pack(bits: Bool[Array, "... dim"]) -> UInt32[Array, "... words"]:
 def unpack(packed: UInt32[Array, "... words"], dim: int) -> Bool[Array, "... dim"]:
     """Undo `pack`."""
     *batch, width = packed.shape
-    shifts = np.arange(WORD, dtype=np.uint32).reshape(4, 8).T.reshape(WORD, 1)
-    planes = (packed[..., None, :] >> shifts) & 1
+    planes = (packed[..., None, :] >> _SHIFTS[:, None]) & 1
     return planes.reshape(*batch, WORD * width)[..., :dim].astype(bool)
+
+
+def at(columns: UInt32[Array, "words items"], places: Int[Array, "..."]) -> UInt32[Array, "..."]:
+    """Some elements of packed vectors, as 0 or 1, with the items on the last axis."""
+    plane, word = jnp.divmod(places, len(columns))
+    return (
+        fence(gather(columns, fence(word))) >> fence(gather(jnp.array(_SHIFTS), plane))[..., None]
+        & 1
+    )
+
+
+def signed_sum(packed: UInt32[Array, "... words"], values: Array) -> Array:
+    """The sum of floats, each negated where its bit is set. They fill the words."""
+    planes = values.reshape(*values.shape[:-1], WORD, -1)
+    flips = fence(packed[..., None, :] >> _SHIFTS[:, None] << WORD - 1)
+    return lax.bitcast_convert_type(planes.view(jnp.uint32) ^ flips, jnp.float32).sum((-2, -1))
+
+
+def places(mask: Bool[Array, " size"], spare: int = 0) -> Int[Array, " padded"]:
+    """Where a mask is true, in order, followed by its size: `spare` more numbers than that."""
+    size = len(mask)
+    ranks = jnp.where(mask, jnp.cumsum(mask, dtype=jnp.int32) - 1, size + spare)
+    blank = jnp.full(size + spare, size, jnp.int32)
+    return blank.at[ranks].set(jnp.arange(size, dtype=jnp.int32), mode="drop")
 
 
 def count(packed: UInt32[Array, "... words"]) -> Int[Array, "..."]:

@@ -26,6 +26,16 @@ def cos(phases: Array, quarters: int | Array = 0) -> Array:
     return angle * series
 
 
+def turns(x: Array) -> Array:
+    """The phase in turns, from -1/2 to 1/2, to about 3e-4. Unlike `jnp.angle` it vectorizes."""
+    real, imaginary = jnp.abs(x.real), jnp.abs(x.imag)
+    ratio = jnp.minimum(real, imaginary) / jnp.maximum(jnp.maximum(real, imaginary), 1e-37)
+    eighth = ratio / 8 + ratio * (1 - ratio) * (0.0389 + 0.0106 * ratio)
+    quarter = jnp.where(imaginary > real, 0.25 - eighth, eighth)
+    half = jnp.where(x.real < 0, 0.5 - quarter, quarter)
+    return jnp.where(x.imag < 0, -half, half)
+
+
 def unit_modulus(x: Array) -> Array:
     """Keep only the phase of each element; zero stays zero."""
     return x / jnp.abs(jnp.where(x == 0, 1, x))

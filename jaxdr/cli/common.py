@@ -74,13 +74,15 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds >= 1 else "<1 s"
 
 
-def print_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_csv(header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> None:
     """Write CSV to standard output, with labels that a spreadsheet keeps as text."""
     from jaxdr.data.tables import as_text
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(header)
+    if header is not None:
+        writer.writerow(header)
     writer.writerows([as_text(cell) for cell in row] for row in rows)
+    sys.stdout.flush()
 
 
 def _option(text: str) -> typer.models.OptionInfo:

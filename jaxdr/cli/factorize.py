@@ -1,12 +1,13 @@
 """The `factorize` command."""
 
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jaxdr import Status, data, resonator, vsa
+from jaxdr import Status, data, vsa
 from jaxdr.cli import common
 from jaxdr.cli.common import Seed, cache_programs, print_csv
 from jaxdr.core import InputError
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 BLOCK = 512
+FALSE_ALARM = 1e-6
+# The queries from which the binding of real vectors is told.
+FEW = 32
 
 
 @app.command()
@@ -29,11 +33,20 @@ def factorize(
     space: Annotated[
         str | None, typer.Option(help="map, bsc, hrr, fhrr, ...; by default from the values.")
     ] = None,
+    route: Annotated[
+        str | None,
+        typer.Option(help="exhaustive, elimination, hashed or resonator, to take it alone."),
+    ] = None,
+    max_seconds: Annotated[
+        float | None, typer.Option(help="About the most time for a query; by default 30.")
+    ] = None,
     method: Annotated[
-        str | None, typer.Option(help="self-inhibition (the default), stochastic, classic, ...")
+        str | None, typer.Option(help="Run this network: self-inhibition, stochastic, classic, ...")
+    ] = None,
+    max_steps: Annotated[
+        int | None, typer.Option(min=1, help="Run a network, with at most so many sweeps.")
     ] = None,
     seed: Seed = 0,
-    max_steps: Annotated[int | None, typer.Option(min=1, help="Most sweeps for a query.")] = None,
     header: common.Header = None,
     query_header: common.SecondHeader = None,
     variable: common.Variable = None,
@@ -45,9 +58,13 @@ def factorize(
     import jax
     import numpy as np
 
-    from jaxdr._batching import batched, numbered
+    from jaxdr._batching import numbered, paced
     from jaxdr.lab.progress import Progress
+    from jaxdr.resonator import answer, arguments, routes, solve
 
+    network = method is not None or max_steps is not None
+    if network and (route is not None or max_seconds is not None):
+        raise InputError("--method and --max-steps run a network, which has no route or time limit")
     layout: Any = {"index": index, "transpose": bool(transpose)}
     with common.flags():
         books: Any = data.read_codebooks(codebooks, variable=variable, header=header, **layout)
@@ -66,41 +83,55 @@ def factorize(
     cache_programs()
     key = jax.random.key(seed)
 
-    def solve(block: tuple, space: "vsa.Space", steps: int | None) -> resonator.Factorization:
-        return resonator.factorize(
-            key, space, books, block[0], method=method, max_steps=steps, first_query=block[1][0]
-        )
+    def solver(space: "vsa.Space", share: float = 1.0) -> Callable[[tuple], tuple]:
+        """Gives indices, similarity, found, steps and status, for this share of the limit."""
+        setup, bar = arguments.prepare(space, books, FALSE_ALARM, method, max_steps, network)
+        if network:
+            brief = setup._replace(max_steps=np.int32(max(share * setup.max_steps, 1)))
+            return lambda block: tuple(solve.answers(block, key, brief, bar, None))
+        limit = routes.MAX_SECONDS if max_seconds is None else max_seconds
+        asked = routes.request(setup, bar, rows, route, limit)
+        if share < 1 and not (asked := asked._replace(seconds=share * limit)).plan(1):
+            return lambda block: (None, None, np.zeros(len(block[1]), bool))
 
-    def found(space: "vsa.Space", steps: int) -> Any:
-        return solve(numbered(rows[:BLOCK]), space, steps).found
+        def search(block: tuple) -> tuple:
+            fields = answer.answers(block, key, setup, bar, None, asked, 0)
+            return *fields[:3], *fields[4:6]
+
+        return search
+
+    def found(space: "vsa.Space", share: float) -> float:
+        return float(np.mean(solver(space, share)(numbered(rows[:FEW]))[2]))
 
     if not space and isinstance(chosen, vsa.HRR):
-        most = max_steps or resonator.default_max_steps([len(book) for book in books])
-        chosen = _real_space(found, dim, most)
+        chosen = _real_space(found, dim)
+    rows = rows.astype(np.float32) if rows.dtype.kind in "biu" else rows
+    results = paced(solver(chosen), chosen.check("queries", rows), np.nan, BLOCK)
+
+    columns = ["query", "found", "status", "steps", "similarity"]
+    columns += [f"factor_{factor}" for factor in range(len(books))]
     with Progress() as progress:
-        advance = progress.task("queries", len(rows))
-        result = batched(solve)(numbered(rows), chosen, max_steps, at_once=BLOCK, progress=advance)
-
-    fields = [field.tolist() for field in result]
-    print_csv(
-        ["query", "found", "status", "steps", "similarity"]
-        + [f"factor_{factor}" for factor in range(len(books))],
-        (
-            [i, str(found).lower(), Status(status).name.lower(), steps, round(similarity, 6)]
-            + [index if found else "" for index in indices]
-            for i, (indices, similarity, found, steps, status) in enumerate(
-                zip(*fields, strict=True)
-            )
-        ),
-    )
+        advance, done = progress.task("queries", len(rows)), 0
+        for block in results:
+            answers = zip(*(field.tolist() for field in block), strict=True)
+            with progress.aside():
+                print_csv(None if done else columns, map(_line, itertools.count(done), answers))
+            advance(len(block[0]))
+            done += len(block[0])
 
 
-def _real_space(found: Callable[["vsa.Space", int], Any], dim: int, most: int) -> "vsa.Space":
+def _line(number: int, answer: tuple) -> list:
+    indices, similarity, found, steps, status = answer
+    verdict = str(found).lower(), Status(status).name.lower(), steps, round(similarity, 6)
+    return [number, *verdict, *(index if found else "" for index in indices)]
+
+
+def _real_space(found: Callable[["vsa.Space", float], float], dim: int) -> "vsa.Space":
     """Real vectors are bound by convolution or elementwise: try both, for longer and longer."""
     convolution, elementwise = vsa.HRR(dim), vsa.MAPC(dim)
-    for steps in sorted({min(10**power, most) for power in range(1, len(str(most)) + 1)}):
-        share = float(found(convolution, steps).mean())
-        if share <= 0.5 and float(found(elementwise, steps).mean()) > share:
+    for effort in (0.01, 0.1, 1.0):
+        share = found(convolution, effort)
+        if share <= 0.5 and found(elementwise, effort) > share:
             typer.echo("jaxdr: note: the queries are bound elementwise (--space map-c)", err=True)
             return elementwise
         if share:

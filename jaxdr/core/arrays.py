@@ -69,6 +69,11 @@ def as_real(x: Array) -> Array:
     return planar(x) if jnp.iscomplexobj(x) else x
 
 
+def squared(x: Array) -> Array:
+    """The squared size of each element."""
+    return floats(x.real) ** 2 + floats(x.imag) ** 2 if jnp.iscomplexobj(x) else floats(x) ** 2
+
+
 def unit_length(x: Array) -> Array:
     """Vectors scaled to length 1; a zero vector stays zero."""
     square = (rescale(x) ** 2).sum(-1, keepdims=True)

@@ -66,6 +66,49 @@ class Trajectory(NamedTuple):
     values: Any = None
 
 
+class Loop(NamedTuple):
+    """A computation that can pause, so that Python can interrupt it.
+
+    Attributes:
+        start: The first state.
+        advance: `(state, steps) -> (state, whether work is left)`. It takes about so many steps of
+            a bounded cost, or with None all that are left. No result depends on the pauses.
+        finish: `state -> result`.
+    """
+
+    start: PyTree
+    advance: Callable[[PyTree, Any], tuple[PyTree, Array]]
+    finish: Callable[[PyTree], PyTree]
+
+    def whole(self) -> Any:
+        """The result, without a pause."""
+        return self.finish(self.advance(self.start, None)[0])
+
+
+def loop(more: Callable, step: Callable, start: PyTree, finish: Callable = _whole) -> Loop:
+    """`while more(state): state = step(state)`, as a loop that can pause."""
+
+    def advance(state: PyTree, steps: Any) -> tuple[PyTree, Array]:
+        state, _ = spend(more, step, state, steps)
+        return state, more(state)
+
+    return Loop(start, advance, finish)
+
+
+def spend(more: Callable, step: Callable, state: PyTree, steps: Any) -> tuple[PyTree, Any]:
+    """`lax.while_loop` for at most so many steps, or with None any. Gives those left too."""
+    return lax.while_loop(
+        lambda x: more(x[0]) & lasts(x[1]),
+        lambda x: (step(x[0]), None if steps is None else x[1] - 1),
+        (state, steps),
+    )
+
+
+def lasts(steps: Any) -> Any:
+    """Whether a `Loop` may take another step before it pauses."""
+    return True if steps is None else steps > 0
+
+
 def settle(
     dynamics: Dynamics, problems: PyTree, max_steps: int | Array, lanes: int | None = None
 ) -> Outcome:
@@ -88,6 +131,13 @@ def settle(
         >>> settle(halve, jnp.array([2, 64, 1024]), max_steps=8, lanes=2).steps.tolist()
         [1, 6, 8]
     """
+    return settling(dynamics, problems, max_steps, lanes).whole()
+
+
+def settling(
+    dynamics: Dynamics, problems: PyTree, max_steps: int | Array, lanes: int | None = None
+) -> Loop:
+    """`settle` as a loop that can pause. A step advances every lane."""
     total = len(jax.tree.leaves(problems)[0])
     lanes = total if lanes is None else min(lanes, total)
     start_all = jax.vmap(lambda problem: start(dynamics, problem, max_steps))
@@ -100,7 +150,7 @@ def settle(
         return jax.tree.map(lambda x: jnp.zeros((rows, *x.shape[1:]), x.dtype), shapes)
 
     def serve(carry: tuple) -> tuple:
-        pool, owners, vacant, issued, results = carry
+        (pool, owners, vacant, issued, results), steps = carry
         if lanes < total:
             owners = jnp.where(vacant, issued + jnp.cumsum(vacant, dtype=jnp.int32) - 1, owners)
             issued += vacant.sum(dtype=jnp.int32)
@@ -115,26 +165,30 @@ def settle(
 
         # Under `vmap` this also runs for a batch that is done, with no lane to wait for.
         busy = (owners < total).any()
-        pool = lax.while_loop(lambda pool: busy & ~ended(pool).any(), advance_all, pool)
+        pool, steps = spend(lambda pool: busy & ~ended(pool).any(), advance_all, pool, steps)
         vacant = ended(pool)
         rows = jnp.where(vacant, owners, total)
         results = jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), results, read(pool))
-        return pool, owners, vacant, issued, results
+        return (pool, owners, vacant, issued, results), steps
 
     def work_left(carry: tuple) -> Array:
         _, owners, vacant, issued, _ = carry
         return (issued < total) | ((owners < total) & ~vacant).any()
 
+    def proceed(carry: tuple, steps: Any) -> tuple[tuple, Array]:
+        carry, _ = lax.while_loop(lambda x: work_left(x[0]) & lasts(x[1]), serve, (carry, steps))
+        return carry, work_left(carry)
+
     shapes = jax.eval_shape(start_all, problems)
     results = blank(jax.eval_shape(read, shapes), total)
     if total == 0:
-        return results
+        return Loop(results, lambda results, _: (results, jnp.array(False)), _whole)
     owners = jnp.arange(lanes, dtype=jnp.int32)
     if lanes < total:
         first = blank(shapes, lanes), owners, jnp.ones(lanes, bool), jnp.int32(0)
     else:
         first = start_all(problems), owners, jnp.zeros(lanes, bool), jnp.int32(total)
-    return lax.while_loop(work_left, serve, (*first, results))[-1]
+    return Loop((*first, results), proceed, lambda carry: carry[-1])
 
 
 def trace(

@@ -14,7 +14,7 @@ class Status(enum.IntEnum):
         CYCLE: The state came back to an earlier one.
         LIMIT: The steps ran out.
         NON_FINITE: The input or the state held NaN or infinity, or had no direction.
-        COMPLETED: A training ran all its epochs.
+        COMPLETED: A training ran all its epochs, or a search tried everything and found nothing.
     """
 
     RUNNING = 0

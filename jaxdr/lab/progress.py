@@ -1,6 +1,8 @@
 """Progress bars, on standard error or in a notebook."""
 
-from collections.abc import Callable
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
 
 import rich.console
 import rich.progress
@@ -27,3 +29,13 @@ class Progress(rich.progress.Progress):
         """Add a bar, and return the function that advances it."""
         task = self.add_task(description, total=total, completed=done, visible=total > 0)
         return lambda count: self.advance(task, count)
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        """Take the bars away while lines are printed to the same terminal."""
+        shared = sys.stdout.isatty()
+        if shared:
+            self.stop()
+        yield
+        if shared:
+            self.start()

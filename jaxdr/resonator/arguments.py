@@ -76,8 +76,12 @@ def prepare(
     false_alarm: float,
     method: Any = None,
     max_steps: int | Array | None = None,
+    networks: bool = True,
 ) -> tuple[Setup, chance.Chance]:
-    """Accept the arguments of a search, and say what a guess has to beat to be found."""
+    """Accept the arguments of a search, and say what a guess has to beat to be found.
+
+    Without `networks`, spaces that have no signs or phases are accepted too.
+    """
     books, method = codebooks(space, books), METHODS.resolve(method)
     stacks = [books] if isinstance(books, jax.Array) else books
     if isinstance(space, MAPC) and not method._checked:
@@ -88,7 +92,8 @@ def prepare(
                     "has no negative element; leave out method: the default uses their values"
                 )
     max_steps = checks.steps(default_max_steps(items(books)) if max_steps is None else max_steps)
-    random = [chance.looks_random(space, "codebooks", stack, searched) for stack in stacks]
+    form = searched if networks or has_phasors(space) else chance.embed
+    random = [chance.looks_random(space, "codebooks", stack, form) for stack in stacks]
     bar = chance.of(space, math.prod(items(books)), false_alarm, random)
     return Setup(space, books, method, max_steps, bar.level), bar
 
@@ -138,6 +143,11 @@ def default_max_steps(items: Sequence[int]) -> int:
 def searched(space: Space, vectors: Array) -> Array:
     """The signs or phases that a network sees, as real vectors."""
     return as_real(unit_modulus(space.phasors(jax.lax.stop_gradient(vectors)))).astype(jnp.float32)
+
+
+def has_phasors(space: Space) -> bool:
+    """Whether binding is an elementwise product of signs or phases."""
+    return type(space).phasors is not Space.phasors
 
 
 def is_graded(space: Space) -> bool:

@@ -1,6 +1,6 @@
-"""Exact factorization of bipolar and binary vectors: ground truth for resonators.
+"""Factorization with a guarantee: ground truth for resonators.
 
-Neither route is a resonator. Their results have the fields of `factorize`'s, with 0 sweeps.
+Neither function runs a resonator. Their results have the fields of `factorize`'s, with 0 sweeps.
 """
 
 import math
@@ -9,27 +9,26 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jaxtyping import Array, Bool, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
-from jaxdr._batching import batched
-from jaxdr._kernels import bits, exhaustive
-from jaxdr.core import InputError, Status, checks
-from jaxdr.resonator import arguments
+from jaxdr._batching import batched, compiled, pausable
+from jaxdr._kernels import bits
+from jaxdr._kernels import exhaustive as packed
+from jaxdr._kernels.hashing import digits
+from jaxdr._kernels.phases import unit_modulus
+from jaxdr.core import Status, checks, driver
+from jaxdr.resonator import arguments, costs, elimination, exhaustive, hashed, routes
 from jaxdr.resonator.arguments import Codebooks, Setup
+from jaxdr.resonator.costs import Problem, Route
 from jaxdr.resonator.review import review
-from jaxdr.resonator.verdict import Factorization, bind
+from jaxdr.resonator.verdict import Factorization, agreement, decided, usable
 from jaxdr.vsa import elementwise
 from jaxdr.vsa.chance import Chance
-from jaxdr.vsa.elementwise import BSC, MAP
+from jaxdr.vsa.fhrr import FHRR
 from jaxdr.vsa.space import Space, Vectors
 
 __all__ = ["eliminate", "search"]
 
-
-# With this many more equations than unknowns, random codebooks are dependent once in a million.
-SPARE_EQUATIONS = 20
-MAX_UNKNOWNS = 2**13
 MAX_COMBINATIONS = 2**34
 
 
@@ -61,13 +60,14 @@ def eliminate(
         >>> eliminate(space, books, query).indices.tolist()
         [5, 7, 9, 1]
     """
-    setup, bar, queries, items = _checked(space, codebooks, queries, false_alarm)
-    if sum(items) > (most := min(space.dim - SPARE_EQUATIONS, MAX_UNKNOWNS)):
-        raise InputError(
-            f"elimination at dimension {space.dim:,} takes at most {max(most, 0):,} items in all, "
-            f"not {sum(items):,}; use exact.search or factorize"
-        )
-    return _reviewed(setup, bar, queries, _eliminate(queries, setup))
+    setup, bar = arguments.prepare(space, codebooks, false_alarm, networks=False)
+    queries = elementwise.check_vectors(space, "queries", queries)
+    problem = routes.describe(setup, queries)
+    seconds = costs.elimination(problem).seconds
+    if math.isinf(seconds):
+        raise costs.refusal(problem, seconds, Route.ELIMINATION)
+    long = seconds + queries.size / space.dim * problem.check / 100 > 0.5
+    return _reviewed(setup, bar, queries, _eliminate(queries, setup, long=long))
 
 
 def search(
@@ -78,19 +78,23 @@ def search(
     *,
     false_alarm: float = 1e-6,
     miss: float = 1e-9,
+    max_seconds: float = routes.MAX_SECONDS,
 ) -> Factorization:
-    """Try every combination, and give the one whose signs agree best with the query's.
+    """Give the combination whose signs or phases agree best with the query's.
 
-    All combinations are compared on a few elements, and only the best of them on all. Where that
-    cannot rule out the rest, as under heavy noise, the search starts again on more elements.
+    Rounds of hashed search go on until a better combination would have shown. Where that would take
+    too long, as under heavy noise, or where products resemble each other, every combination is
+    tried. If there are too many for that, the status is LIMIT and the best so far is given.
 
     Args:
-        key: Shuffles the elements, so that the first few are a fair sample of any noise.
-        space: MAP or BSC.
-        codebooks: As for `factorize`, with at most `MAX_COMBINATIONS` combinations.
+        key: Picks the elements that are compared first.
+        space: Any space whose binding is commutative.
+        codebooks: As for `factorize`.
         queries: Shape (..., dim). Zeros are left out of the comparison.
         false_alarm: The largest probability that a query unrelated to the codebooks is found.
-        miss: The largest probability that a better combination is pruned. With 0 none is.
+        miss: The largest probability that a better combination is missed by a search that ends as
+            CONVERGED. With 0 none is.
+        max_seconds: The most time for one query's rounds, as for `jaxdr.factorize`.
 
     Returns:
         The fields of `resonator.factorize`, with 0 steps.
@@ -101,89 +105,115 @@ def search(
         >>> bool((search(key, space, books, queries).indices == truth).all())
         True
     """
-    setup, bar, queries, items = _checked(space, codebooks, queries, false_alarm)
-    checks.within("miss", miss, 0, 1)
-    sides = (math.prod(items[f] for f in side) for side in exhaustive.split(items, space.dim))
-    if (
-        math.prod(items) > MAX_COMBINATIONS
-        or max(sides) * bits.words(space.dim) > exhaustive.MAX_TABLE_WORDS
-    ):
-        raise InputError(
-            f"{math.prod(items):,} combinations at dimension {space.dim:,} are too many to try "
-            f"(at most {MAX_COMBINATIONS:,}, and fewer in long vectors); use factorize"
-        )
-    surprise = -math.log(miss) if miss else math.inf
-    result = _search(queries, checks.key(key), setup, surprise, work=64 * math.prod(items))
+    setup, bar = arguments.prepare(space, codebooks, false_alarm)
+    queries = elementwise.check_vectors(space, "queries", queries)
+    problem, seconds = routes.describe(setup, queries), routes.time_limit(max_seconds)
+    surprise = -math.log(miss) if checks.within("miss", miss, 0, 1) else math.inf
+    least, most = _scan_costs(problem, seconds)
+    if math.isinf(most) and not costs.plan(problem, bar.level, seconds, False, Route.HASHED, False):
+        raise costs.refusal(problem, seconds, None)
+    result = _search(
+        queries, checks.key(key), setup, bar.doubt, surprise, problem=problem, seconds=seconds,
+        work=min(least, 100 * problem.easy) / problem.rates.multiply, at_once=routes.AT_ONCE,
+        long=most * queries.size / space.dim > 0.5,
+    )  # fmt: skip
     return _reviewed(setup, bar, queries, result)
 
 
-def _checked(space: Space, codebooks: Any, queries: Any, false_alarm: float) -> tuple:
-    if isinstance(space, Space) and not isinstance(space, MAP | BSC):
-        raise InputError(f"exact search needs MAP or BSC vectors, not {type(space).__name__}")
-    setup, bar = arguments.prepare(space, codebooks, false_alarm)
-    return (
-        setup,
-        bar,
-        elementwise.check_vectors(space, "queries", queries),
-        arguments.items(setup.books),
+def _reviewed(setup: Setup, bar: Chance, queries: Vectors, result: Factorization) -> Factorization:
+    if bar.doubt is None and not arguments.is_graded(setup.space):
+        return result
+    found = review(setup._replace(max_steps=None), bar, queries, result).found
+    return result._replace(
+        found=found if arguments.is_graded(setup.space) else result.found & found
     )
 
 
-def _reviewed(setup: Setup, bar: Chance, queries: Vectors, result: Factorization) -> Factorization:
-    if bar.doubt is None:
-        return result
-    return result._replace(found=result.found & review(setup, bar, queries, result).found)
+def _scan_costs(problem: Problem, seconds: float) -> tuple[float, float]:
+    """The usual and the longest time to try every combination; infinite if there are too many."""
+    total, dim = math.prod(problem.items), problem.places
+    if problem.phases:
+        whole = costs.exhaustive(_on_phases(problem)).seconds
+        return (whole, whole) if whole <= seconds else (math.inf, math.inf)
+    longest = max(map(problem.size, packed.split(problem.items, dim)))
+    if total > MAX_COMBINATIONS or longest * bits.words(dim) > packed.MAX_TABLE_WORDS:
+        return math.inf, math.inf
+    return 2 * total * problem.rates.word, (17 + bits.words(dim)) * total * problem.rates.word
 
 
-def _verdict(setup: Setup, queries: Vectors, indices: Array, decided: Any) -> Factorization:
-    space, product = setup.space, bind(setup.space, setup.books, indices)
-    values = space.embed(queries)
-    usable = jnp.isfinite(values).all(-1) & (values != 0).any(-1)
-    status = jnp.where(decided, int(Status.CONVERGED), int(Status.LIMIT))
-    status = jnp.where(usable, status, int(Status.NON_FINITE)).astype(jnp.int32)
-    similarity = space.paired_similarity(queries, product)
-    found = (status == Status.CONVERGED) & (similarity >= setup.level)
-    return Factorization(indices, similarity, found, jnp.zeros_like(status), status)
+def _on_phases(problem: Problem) -> Problem:
+    return problem._replace(space=FHRR(problem.places), width=2 * problem.places, adjoint=True)
 
 
 @batched
 def _eliminate(queries: Vectors, setup: Setup) -> Factorization:
-    space, books, items = setup.space, setup.books, arguments.items(setup.books)
-    owners = np.repeat(np.eye(len(items), dtype=bool), items, 0)
-    # The last equations say that an odd number of items comes from each codebook.
-    rows = jnp.hstack([space.embed(jnp.concatenate([*books])) < 0, owners])
-    targets = jnp.hstack([space.embed(queries) < 0, jnp.ones((len(queries), len(items)), bool)])
-    pivots, recipes = exhaustive.reduce(rows)
-    chosen = _times(targets[:, pivots], recipes)
-    parts = jnp.split(chosen, np.cumsum(items[:-1], dtype=int), axis=1)
-    indices = jnp.stack([part.argmax(1).astype(jnp.int32) for part in parts], 1)
-    solved = (_times(chosen, rows) == targets).all(1)
-    single = chosen.sum(1) == len(items)
-    result = _verdict(setup, queries, indices, single | ~solved)
-    return result._replace(found=result.found & solved)
-
-
-def _times(a: Bool[Array, "rows inner"], b: Bool[Array, "inner columns"]) -> Array:
-    sums = jnp.dot(a.astype(jnp.int8), b.astype(jnp.int8), preferred_element_type=jnp.int32)
-    return sums & 1 == 1
+    return elimination.solve(queries, setup)
 
 
 @batched
-def _search(queries: Vectors, key: PRNGKeyArray, setup: Setup, surprise: Array) -> Factorization:
+def _search(
+    queries: Vectors,
+    key: PRNGKeyArray,
+    setup: Setup,
+    doubt: Any,
+    surprise: Any,
+    *,
+    problem: Problem,
+    seconds: float,
+) -> Factorization:
+    problem = problem._replace(queries=max(len(queries), 1))
+    usual, _ = _scan_costs(problem, seconds)
+    tables, scans = costs.layout(problem, False), not math.isinf(usual)
+    indices: Any = np.zeros((len(queries), len(problem.items)), np.int32)
+    sure: Any = np.zeros(len(queries), bool)
+    if not len(queries):
+        return _verdict(queries, setup, indices, sure)
+    if tables:
+        building, looking = costs.round_costs(problem, tables)
+        allowed = min(usual, seconds)
+        if not scans or allowed > 30 * (building / len(queries) + looking):
+            # Of items that are not random the rounds prove nothing, short of an exact match.
+            needed = surprise if doubt is None else routes.where(doubt, math.inf, surprise)
+            budget = hashed.Budget(allowed, building, looking, needed)
+            result = hashed.search(queries, ~sure, key, setup, budget, layout=tables, proves=True)
+            indices, sure = result.indices, routes.on_host(result.status) != int(Status.LIMIT)
+    if scans and not checks.holds(sure):
+        if problem.phases:
+            tiling, space = costs.exhaustive(_on_phases(problem)).form, FHRR(problem.places)
+            targets, books = _phases(queries, setup)
+            best = exhaustive.search(targets, ~sure, space, books, 1.0, tiling=tiling, best=1)
+            scanned = best.indices[:, 0]
+        else:
+            scanned = _scan(queries, ~sure, key, setup, surprise)
+        return _verdict(queries, setup, routes.where(sure[:, None], indices, scanned), True)
+    return _verdict(queries, setup, indices, sure)
+
+
+@compiled
+def _phases(queries: Vectors, setup: Setup) -> tuple:
+    return unit_modulus(setup.space.phasors(queries)), tuple(setup.ready().phasors)
+
+
+@compiled
+def _verdict(queries: Vectors, setup: Setup, indices: Array, sure: Any) -> Factorization:
+    result = decided(setup, queries, indices, sure)
+    found = usable(setup.space, queries) & (agreement(setup, queries, indices) >= setup.level)
+    return result._replace(found=found)
+
+
+@pausable
+def _scan(queries: Vectors, due: Array, key: Array, setup: Setup, surprise: Array) -> driver.Loop:
     space, books = setup.space, setup.books
     order, items = jax.random.permutation(key, space.dim), arguments.items(books)
-    values, sides = space.embed(queries)[:, order], exhaustive.split(items, space.dim)
+    values, sides = space.phasors(queries)[:, order], packed.split(items, space.dim)
+    books_of = ([space.phasors(books[f])[:, order] for f in side] for side in sides)
+    long, short = (packed.products(side, space.dim) for side in books_of)
+    signs, masks = bits.pack(values < 0), bits.pack(values != 0)
+    loop = packed.nearest(long, short, signs, masks, due & usable(space, queries), surprise)
 
-    books_of = ([space.embed(books[f])[:, order] for f in side] for side in sides)
-    long, short = (exhaustive.products(side, space.dim) for side in books_of)
-    present = bits.pack((values != 0) & jnp.isfinite(values).all(-1, keepdims=True))
-    best = lax.map(
-        lambda query: exhaustive.nearest(long, short ^ query[0][:, None], query[1], surprise),
-        (bits.pack(values < 0), present),
-    )
-    indices = {}
-    for factors, place in zip(sides, (best.row, best.column), strict=True):
-        for f in reversed(factors):
-            place, indices[f] = jnp.divmod(place, items[f])
-    chosen = jnp.stack([indices[f] for f in range(len(items))], 1)
-    return _verdict(setup, queries, chosen, True)
+    def finish(state: Any) -> Array:
+        best = loop.finish(state)
+        chosen = digits(best.row, sides[0], items) | digits(best.column, sides[1], items)
+        return jnp.stack([chosen[f] for f in range(len(items))], 1)
+
+    return loop._replace(finish=finish)

@@ -50,12 +50,17 @@ def values(space: Space, x: Vectors) -> Array:
     return unit(jax.lax.stop_gradient(x)) * x.shape[-1] ** 0.5
 
 
-def sampled(books: Sequence[Array]) -> tuple[Array, np.ndarray]:
-    """The factors of a sample of products, and their indices, each with a row for each factor."""
+def sampled(books: Sequence[Array]) -> tuple[list[Array], np.ndarray]:
+    """The factors of a sample of products, and which pairs of those are the least related.
+
+    An unrelated query shares no item with a product, so the pairs that share the fewest count.
+    """
     orders = [np.random.RandomState(f).permutation(chance.SAMPLE) for f in range(len(books))]
     places = np.array([np.resize(chance.sample(len(b)), chance.SAMPLE) for b in books])
     places = np.take_along_axis(places, np.array(orders), 1)
-    return jnp.stack([book[rows] for book, rows in zip(books, places, strict=True)]), places
+    shared = (places[:, None] == places[..., None]).sum(0)
+    factors = [book[rows] for book, rows in zip(books, places, strict=True)]
+    return factors, shared <= np.quantile(shared, 0.1)
 
 
 def likeness(factors: Array) -> Array:
@@ -108,10 +113,9 @@ def _review(
 
 def _judge(space: Space, books: Sequence[Array], bar: chance.Chance) -> Callable[..., Array]:
     """A test of `(target, indices)`: beyond chance for such products, with every factor right."""
-    factors, places = sampled(books)
-    # An unrelated query shares no item with a product, so the pairs that share the fewest count.
-    shared = (places[:, None] == places[..., None]).sum(0)
-    kind = Kind(space, as_real(factors.prod(0)), shared <= np.quantile(shared, 0.1))
+    sample, unrelated = sampled(books)
+    factors = jnp.stack(sample)
+    kind = Kind(space, as_real(factors.prod(0)), unrelated)
     passes = kind.judge(bar.surprise, likeness(factors - factors.mean(1, keepdims=True)))
 
     def test(target: Array, indices: Array) -> Array:

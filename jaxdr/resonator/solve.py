@@ -1,11 +1,13 @@
 """Factorize queries: all at once, with the trajectory, or a sweep at a time."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxdr import _batching
-from jaxdr._batching import batched, numbered
+from jaxdr._batching import batched, numbered, pausable
 from jaxdr.core import InputError, checks, driver, noise, pytree
 from jaxdr.core.driver import Trajectory
 from jaxdr.resonator import arguments
@@ -17,6 +19,10 @@ from jaxdr.resonator.verdict import Factorization, conclude
 from jaxdr.vsa import elementwise
 from jaxdr.vsa.chance import Chance
 from jaxdr.vsa.space import Space, Vectors
+
+# A long call takes its queries in blocks, whose beginnings and ends are brief.
+_AT_ONCE = 8192
+_TERMS_IN_A_SECOND = 2**33  # with the slowest methods
 
 
 def factorize(
@@ -67,8 +73,20 @@ def factorize(
     lanes = None if lanes is None else checks.count("lanes", lanes)
     queries = elementwise.check_vectors(space, "queries", queries)
     problems = numbered(queries, checks.count("first_query", first_query, least=0))
-    result = _factorize(problems, checks.key(key), setup, lanes=lanes, work=setup.work)
-    return review(setup, bar, queries, result)
+    return answers(problems, checks.key(key), setup, bar, lanes)
+
+
+def answers(
+    rows: tuple, key: PRNGKeyArray, setup: Setup, bar: Chance, lanes: int | None
+) -> Factorization:
+    """`factorize`, for `numbered` queries and arguments that have been checked."""
+    long = not _batching.is_traced()
+    if long:  # Fewer steps than the default do not count, so that they share its program.
+        steps = max(int(setup.max_steps), arguments.default_max_steps(arguments.items(setup.books)))
+        long = rows[1].size * steps * (setup.work / 16 + 2**16) > _TERMS_IN_A_SECOND
+    at_once = _AT_ONCE if long else None
+    result = _factorize(rows, key, setup, lanes=lanes, work=setup.work, at_once=at_once, long=long)
+    return review(setup, bar, rows[0], result)
 
 
 def trace(
@@ -201,14 +219,23 @@ class Network:
         return Sweep(key, query, driver.start(model, (query, seed), self._setup.max_steps))
 
 
-@batched
-def _factorize(rows: tuple, key: PRNGKeyArray, setup: Setup, *, lanes: int | None) -> Factorization:
-    problems, setup = (rows[0], noise.seeds(key, rows[1])), setup.ready()
+@pausable
+def settle(
+    rows: tuple, key: PRNGKeyArray, setup: Setup, turn: Any, *, lanes: int | None
+) -> driver.Loop:
+    """Run the network on `numbered` queries. Each `turn` has other noise."""
+    seeds, setup = noise.seeds(key, rows[1]), setup.ready()
+    problems = rows[0], seeds if turn is None else noise.fold(seeds, turn)
     # The times of searches scatter widely, and lanes that wait for the slowest are wasted.
     most = max(len(rows[0]) // 8, 8) if setup.method.searches else len(rows[0])
     usual = _batching.lanes(min(setup.method._lanes, max(most, 1)))
-    outcome = driver.settle(dynamics(key, setup), problems, setup.max_steps, lanes or usual)
-    return conclude(setup, rows[0], outcome)
+    loop = driver.settling(dynamics(key, setup), problems, setup.max_steps, lanes or usual)
+    return loop._replace(finish=lambda state: conclude(setup, rows[0], loop.finish(state)))
+
+
+@batched
+def _factorize(rows: tuple, key: PRNGKeyArray, setup: Setup, *, lanes: int | None) -> Factorization:
+    return settle(rows, key, setup, None, lanes=lanes)
 
 
 @batched

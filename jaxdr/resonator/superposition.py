@@ -1,21 +1,21 @@
 """Factorize a weighted sum of several products, one product at a time."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
-from jaxdr._batching import batched, lanes, numbered
+from jaxdr._batching import batched, compiled, lanes, numbered, until
 from jaxdr.core import Status, checks, driver, noise, printing
 from jaxdr.core.arrays import floats
-from jaxdr.resonator import arguments
+from jaxdr.resonator import arguments, routes, solve
 from jaxdr.resonator.arguments import Codebooks, Setup
 from jaxdr.resonator.method import Method
-from jaxdr.resonator.network import dynamics
 from jaxdr.resonator.review import likeness, review, sampled, values
-from jaxdr.resonator.verdict import Factorization, conclude
+from jaxdr.resonator.routes import Request
+from jaxdr.resonator.verdict import Factorization, bind
 from jaxdr.vsa import elementwise
 from jaxdr.vsa.chance import Chance
 from jaxdr.vsa.space import Space, Vectors
@@ -39,7 +39,7 @@ class Products(NamedTuple):
         weights: How often the query holds it, by least squares; 0 where it is not found.
         found: Whether it matches the query, less the other products, beyond chance.
         unexplained: The share of the query's energy that is left.
-        steps: Sweeps over the codebooks, in all searches.
+        steps: Rounds and sweeps, in all searches.
         status: How the loop ended, as a `Status`: LIMIT if there may be more than `max_products`.
     """
 
@@ -63,10 +63,15 @@ class _Fit(NamedTuple):
 
 
 class _State(NamedTuple):
+    targets: Shaped[Array, "queries dim"]  # in the linear form, divided by `scale`
+    scale: Float[Array, " queries"]
     fits: _Fit
+    left: Vectors  # the residuals as vectors of the space
     count: Int[Array, " queries"]  # type: ignore[assignment]
     attempts: Int[Array, " queries"]  # left for the next product
+    active: Bool[Array, " queries"]
     steps: Int[Array, " queries"]
+    turn: Any
 
 
 def factorize(
@@ -78,23 +83,25 @@ def factorize(
     max_products: int = 16,
     method: Method | str | None = None,
     max_steps: int | Array | None = None,
+    max_seconds: float = routes.MAX_SECONDS,
     false_alarm: float = 1e-6,
 ) -> Products:
     """Find the products whose sum, with positive weights, is each query, however many there are.
 
-    A resonator finds one product. The weights of all that are known are fitted by least squares,
-    and the resonator runs again on what is left, until that is nothing or holds no product. A query
-    may be noisy or normalized. The other products are noise to each search, so K equal products
-    need about K times the dimension that one needs.
+    The routes of `jaxdr.factorize` find one product. The weights of all that are known are fitted
+    by least squares, and the search runs again on what is left, until that is nothing or holds no
+    product. A query may be noisy or normalized. The other products are noise to each search, so K
+    equal products need about K times the dimension that one needs.
 
     Args:
         key: Seeds the searches.
-        space: Any space that `resonator.factorize` takes.
+        space: Any space; with `method` or `max_steps`, one that `resonator.factorize` takes.
         codebooks: Shape (factors, items, dim), or a sequence of codebooks of different sizes.
         queries: Shape (..., dim).
         max_products: The most products in one query.
-        method: The resonator, as for `resonator.factorize`.
-        max_steps: The most sweeps in the search for one product.
+        method: A resonator, as for `resonator.factorize`, to search with it alone.
+        max_steps: Its most sweeps for one product. This too makes a resonator search alone.
+        max_seconds: Otherwise the most time for one product, as for `jaxdr.factorize`.
         false_alarm: The largest probability that one search finds a product in an unrelated query.
 
     Returns:
@@ -108,69 +115,106 @@ def factorize(
         >>> result.indices[result.found].tolist(), result.weights[:2].round(2).tolist()
         ([[4, 5, 6], [1, 2, 3]], [3.0, 1.0])
     """
-    setup, bar = arguments.prepare(space, codebooks, false_alarm, method, max_steps)
+    network = method is not None or max_steps is not None
+    setup, bar = arguments.prepare(space, codebooks, false_alarm, method, max_steps, network)
     places = checks.count("max_products", max_products, most=MAX_PRODUCTS)
-    problems = numbered(elementwise.check_vectors(space, "queries", queries))
+    queries, asked = elementwise.check_vectors(space, "queries", queries), None
+    if network:
+        setup = setup._replace(max_steps=(setup.max_steps - 1) // _ATTEMPTS + 1)
+    else:
+        asked = routes.request(setup, bar, queries, None, max_seconds, sums=True)
     # Queries take their turns together, so that each search has a batch.
     return _factorize(
-        problems, checks.key(key), setup, bar, places=places, work=setup.work, at_once=lanes()
-    )
+        numbered(queries), checks.key(key), setup, bar, places=places, asked=asked,
+        work=setup.work, at_once=lanes(64), long=True,
+    )  # fmt: skip
 
 
 @batched
-def _factorize(rows: tuple, key: Array, setup: Setup, bar: Chance, *, places: int) -> Products:
-    space, books, sweeps = setup.space, setup.books, (setup.max_steps - 1) // _ATTEMPTS + 1
-    setup = setup.ready()._replace(max_steps=sweeps)
-    network, given = dynamics(key, setup), floats(space._linear(rows[0]))
+def _factorize(
+    rows: tuple, key: Array, setup: Setup, bar: Chance, *, places: int, asked: Request | None
+) -> Products:
+    attempts = 1 if asked else _ATTEMPTS
+
+    def search(state: _State) -> Factorization:
+        if asked:
+            own = routes.follow((state.left, rows[1]), state.active, key, setup, bar, None, asked)
+            return Factorization(*own.ranking[:2], own.found, own.steps, own.status)
+        seen = _dithered(state, rows[1], key, setup)
+        result = solve.settle((seen, rows[1]), key, setup, state.turn, lanes=None)
+        if bar.doubt is None:
+            return result
+        reviewed = review(setup, bar, state.left, result)
+        return jax.tree.map(functools.partial(routes.where, bar.doubt), reviewed, result)
+
+    def step(state: _State) -> _State:
+        return _absorb(state, search(state), setup, attempts=attempts)
+
+    state = _start(rows[0], setup, places=places, attempts=attempts)
+    if len(rows[1]):
+        state = until(lambda state: routes.on_host(state.active).any(), step, state)
+    return _products(state, setup, bar)
+
+
+@compiled
+def _start(queries: Vectors, setup: Setup, *, places: int, attempts: int) -> _State:
+    space, given = setup.space, floats(setup.space._linear(queries))
     scale = jnp.abs(given).max(-1)
     usable = jnp.isfinite(scale) & (scale > 0)
     targets = jnp.where(usable[:, None], given / scale[:, None], 0)
-    energy = _energy(space, targets)
-
-    def bind(indices: Array) -> Array:
-        return space._linear(space.bind(*(book[indices[..., f]] for f, book in enumerate(books))))
-
-    def search(residuals: Array, turn: Array) -> Factorization:
-        seeds, seen = noise.fold(noise.seeds(key, rows[1]), turn), residuals
-        if not jnp.iscomplexobj(setup.phasors[0]):
-            seen = jax.vmap(_dither)(~seeds, residuals)
-        queries = space._from_linear(seen)
-        outcome = driver.settle(network, (queries, seeds), sweeps, lanes(setup.method._lanes))
-        result = conclude(setup, queries, outcome)
-        if bar.doubt is None:
-            return result
-        return driver.select(
-            bar.doubt, review(setup, bar, space._from_linear(residuals), result), result
-        )
-
-    def step(state: _State, turn: Array) -> tuple[_State, Array]:
-        fits, count, attempts, steps = state
-        active = (attempts > 0) & (count < places)
-        result = search(jnp.where(active[:, None], fits.residual, 0), turn)
-        known = (fits.indices == result.indices[:, None]).all(-1)
-        new = active & result.found & ~(known & (jnp.arange(places) < count[:, None])).any(-1)
-        products = jnp.where(new[:, None], bind(result.indices), 0)
-        add = jax.vmap(functools.partial(_add, space))
-        fits, count = add(fits, count, targets, result.indices, products), count + new
-        attempts = jnp.where(new, _ATTEMPTS, attempts - active)
-        attempts = jnp.where(_energy(space, fits.residual) > _NOTHING * energy, attempts, 0)
-        state = _State(fits, count, attempts, steps + jnp.where(active, result.steps, 0))
-        return state, driver.status_of(((attempts == 0) | (count == places)).all())
-
-    indices = jnp.zeros((len(targets), places, len(books)), jnp.int32)
+    indices = jnp.zeros((len(targets), places, len(setup.books)), jnp.int32)
     blank, zero = jnp.zeros((len(targets), places, places), targets.real.dtype), indices[:, 0, 0]
-    products = jnp.zeros_like(jax.eval_shape(bind, indices))
+    products = jnp.zeros_like(jax.eval_shape(functools.partial(_linear, setup), indices))
     fits = _Fit(indices, products, blank, blank[:, 0], blank[:, 0], targets)
-    first = _State(fits, zero, jnp.where(usable, _ATTEMPTS, 0), zero)
-    fits, _, attempts, steps = driver.until(step, first, _ATTEMPTS * places).value
-    left = _energy(space, fits.residual)
+    left, tries = space._from_linear(targets), zero + attempts * usable
+    return _State(targets, jnp.where(usable, scale, 0), fits, left, zero, tries, usable, zero, 0)
+
+
+@compiled
+def _absorb(state: _State, result: Factorization, setup: Setup, *, attempts: int) -> _State:
+    """Add the products that are new, and say which queries go on."""
+    space, fits, count, active = setup.space, state.fits, state.count, state.active
+    places, indices = fits.indices.shape[1], result.indices.reshape(len(count), -1)
+    known = (fits.indices == indices[:, None]).all(-1) & (jnp.arange(places) < count[:, None])
+    new = active & result.found & ~known.any(-1)
+    products = jnp.where(new[:, None], _linear(setup, indices), 0)
+    fits = jax.vmap(functools.partial(_add, space))(fits, count, state.targets, indices, products)
+    unexplained = _energy(space, fits.residual) > _NOTHING * _energy(space, state.targets)
+    tries = jnp.where(new, attempts, state.attempts - active) * unexplained
+    going = (tries > 0) & (count + new < places)
+    return state._replace(
+        fits=fits, left=space._from_linear(fits.residual), count=count + new, attempts=tries,
+        active=going, steps=state.steps + active * result.steps, turn=state.turn + 1,
+    )  # fmt: skip
+
+
+@compiled
+def _products(state: _State, setup: Setup, bar: Chance) -> Products:
+    space, fits = setup.space, state.fits
+    left, energy = _energy(space, fits.residual), _energy(space, state.targets)
     indices, weights = jax.vmap(_rank, (0, 0, 0, None))(fits, left, energy, bar.level)
-    status = jnp.where(attempts, int(Status.LIMIT), driver.status_of(True, non_finite=~usable))
-    if bar.doubt is not None:  # Among very similar products, two that swap a factor sum alike.
-        confusable = bar.doubt & (likeness(values(space, sampled([*books])[0])) > 0.5)
+    ended = driver.status_of(True, non_finite=state.scale == 0)
+    if bar.doubt is not None and arguments.has_phasors(space):
+        # Among very similar products, two that swap a factor sum alike.
+        sample = values(space, jnp.stack(sampled([*setup.books])[0]))
+        confusable = bar.doubt & (likeness(sample) > 0.5)
         weights = jnp.where((confusable & (left > _NOTHING * energy))[:, None], 0, weights)
-    weights = jnp.where(weights > 0, weights * scale[:, None], 0)
-    return Products(indices, weights, weights > 0, left / energy, steps, status)
+    weights = jnp.where(weights > 0, weights * state.scale[:, None], 0)
+    status = jnp.where(state.attempts, int(Status.LIMIT), ended)
+    return Products(indices, weights, weights > 0, left / energy, state.steps, status)
+
+
+@compiled
+def _dithered(state: _State, numbers: Array, key: Array, setup: Setup) -> Vectors:
+    """What a network is shown of the queries that are active."""
+    space, residuals = setup.space, jnp.where(state.active[:, None], state.fits.residual, 0)
+    if jax.eval_shape(space.phasors, state.left).dtype.kind != "c":
+        residuals = jax.vmap(_dither)(~noise.fold(noise.seeds(key, numbers), state.turn), residuals)
+    return space._from_linear(residuals)
+
+
+def _linear(setup: Setup, indices: Array) -> Array:
+    return setup.space._linear(bind(setup.space, setup.books, indices))
 
 
 def _energy(space: Space, linear: Array) -> Array:

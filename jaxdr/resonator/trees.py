@@ -8,7 +8,7 @@ References:
     Frady, Kent, Olshausen and Sommer (2020), Resonator networks, 1.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from jaxdr.core import InputError, checks, noise, printing
-from jaxdr.resonator import arguments, solve, superposition
+from jaxdr.resonator import answer, arguments, solve, superposition
 from jaxdr.resonator.method import Method
 from jaxdr.vsa import chance
 from jaxdr.vsa.algebra import broadcast
@@ -36,7 +36,7 @@ class Location(NamedTuple):
         path: The best guess for the branches from the root, with -1 after the last.
         similarity: The similarity of the tree to the leaf at that path.
         found: Whether that is beyond chance for so many paths.
-        steps: Sweeps over the codebooks.
+        steps: Rounds or sweeps.
         status: How the loop ended, as a `Status`.
     """
 
@@ -56,7 +56,7 @@ class Tree(NamedTuple):
         symbols: The index of its symbol.
         found: Which places hold a leaf; the others mean nothing.
         unexplained: The share of the tree's energy that is left: 0 if it is clean and whole.
-        steps: Sweeps over the codebooks, in all searches.
+        steps: Rounds and sweeps, in all searches.
         status: How the loop ended, as a `Status`: LIMIT if there may be more than `max_leaves`.
     """
 
@@ -106,8 +106,8 @@ def find(
         depth: The length of the longest path to consider.
         levels: The most levels in one factor. With 1, each codebook holds the
             branches and the identity. By default, as many as keep a codebook within 512 paths.
-        method: The resonator, as for `resonator.factorize`.
-        max_steps: The most sweeps for one leaf.
+        method: A resonator, to search with it in place of the routes of `jaxdr.factorize`.
+        max_steps: Its most sweeps for one leaf. This too makes a resonator search.
         false_alarm: The largest probability that a leaf is found in a tree that lacks it.
 
     Returns:
@@ -123,10 +123,14 @@ def find(
     books, tables = codebooks(space, branches, depth, levels)
     tree, leaf = space.check("tree", tree), space.check("leaf", leaf)
     broadcast(tree.shape[:-1], leaf.shape[:-1])
-    result = solve.factorize(
-        key, space, books, space.unbind(tree, leaf), method=method, max_steps=max_steps,
-        false_alarm=false_alarm,
-    )  # fmt: skip
+    problem = key, space, books, space.unbind(tree, leaf)
+    result: Any
+    if method is None and max_steps is None:
+        result = answer.factorize(*problem, runners_up=0, false_alarm=false_alarm)
+    else:
+        result = solve.factorize(
+            *problem, method=method, max_steps=max_steps, false_alarm=false_alarm
+        )
     path, valid = _paths(tables, result.indices)
     return Location(path, result.similarity, result.found & valid, result.steps, result.status)
 
@@ -157,8 +161,8 @@ def decode(
         depth: The length of the longest path.
         max_leaves: The most leaves of one tree.
         levels: The most levels in one factor, as for `find`.
-        method: The resonator.
-        max_steps: The most sweeps for one leaf.
+        method: A resonator, as for `find`.
+        max_steps: Its most sweeps for one leaf.
         false_alarm: The largest probability that something is found by chance.
 
     Returns:

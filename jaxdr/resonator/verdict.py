@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxdr._batching import lanes
 from jaxdr._kernels.sums import cosine
-from jaxdr.core import dot, driver, printing
+from jaxdr.core import Status, dot, driver, printing
 from jaxdr.core.arrays import as_real, gather, rescale
 from jaxdr.resonator.arguments import Setup
 from jaxdr.theory.chance import EXACT
@@ -47,13 +47,40 @@ def conclude(setup: Setup, queries: Array, outcome: driver.Outcome) -> Factoriza
     """
     space, codebooks, method, max_steps, level, books = setup
     targets, indices, steps = space.phasors(queries), outcome.value, outcome.steps
-    agreement = cosine(as_real(targets), as_real(product(books, indices.T)), paired=True)
+    match = cosine(as_real(targets), as_real(product(books, indices.T)), paired=True)
     if method._checked:
-        sweeps = jnp.where((agreement >= level) & (agreement < EXACT), max_steps - steps, 0)
+        sweeps = jnp.where((match >= level) & (match < EXACT), max_steps - steps, 0)
         indices, taken = ascend(books, targets, indices, sweeps)
         steps += taken
     similarity = space.paired_similarity(queries, bind(space, codebooks, indices))
-    return Factorization(indices, similarity, agreement >= level, steps, outcome.status)
+    return Factorization(indices, similarity, match >= level, steps, outcome.status)
+
+
+def agreement(setup: Setup, queries: Array, indices: Array) -> Float[Array, "..."]:
+    """The cosine of queries with the signs or phases of some products."""
+    chosen = tuple(gather(book, indices[..., f]) for f, book in enumerate(setup.books))
+    whole = functools.reduce(operator.mul, setup._replace(books=chosen).ready().phasors)
+    return cosine(as_real(setup.space.phasors(queries)), as_real(whole), paired=True)
+
+
+def decided(setup: Setup, queries: Array, indices: Array, sure: Any) -> Factorization:
+    """The result of a route that takes no sweeps. What is not `sure` has the status LIMIT."""
+    space, status = setup.space, ended(setup.space, queries, sure)
+    similarity = space.paired_similarity(queries, bind(space, setup.books, indices))
+    found = (status == Status.CONVERGED) & (similarity >= setup.level)
+    return Factorization(indices, similarity, found, jnp.zeros_like(status), status)
+
+
+def usable(space: Space, queries: Array) -> Bool[Array, "..."]:
+    """Whether queries are finite and have a direction."""
+    values = space.embed(queries)
+    return jnp.isfinite(values).all(-1) & (values != 0).any(-1)
+
+
+def ended(space: Space, queries: Array, converged: Any) -> Int[Array, "..."]:
+    """CONVERGED or LIMIT, but NON_FINITE for a query that is not usable."""
+    status = jnp.where(converged, int(Status.CONVERGED), int(Status.LIMIT))
+    return jnp.where(usable(space, queries), status, int(Status.NON_FINITE)).astype(jnp.int32)
 
 
 def bind(space: Space, books: Iterable[Array], indices: Int[Array, "... factors"]) -> Array:

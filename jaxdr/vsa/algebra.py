@@ -32,6 +32,8 @@ class Algebra(abc.ABC):
 
     def __init_subclass__(cls) -> None:
         jax.tree_util.register_static(cls)
+        if {"_bind", "_unbind", "embed"} & {*vars(cls)} and "_powers" not in vars(cls):
+            cls._powers = Algebra._powers  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dim", checks.count("dim", self.dim))
@@ -87,6 +89,20 @@ class Algebra(abc.ABC):
 
     def _negate(self, x: Vectors) -> Vectors:
         return -floats(x)
+
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array] | None:
+        """Real vectors whose dot product is the squared length of `bind(a, b)`, for atomic vectors.
+
+        A space gives them if `bind` is bilinear and `unbind` its adjoint. An exhaustive search then
+        binds only some of the products. A subclass that binds in its own way does not inherit them.
+        """
+        return None
+
+    def _lengths(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        """`_powers`, where binding keeps the length."""
+        return (floats(self.embed(a)) ** 2).sum(-1, keepdims=True), jnp.ones(
+            (*b.shape[:-1], 1), "f"
+        )
 
     def _permute(self, x: Vectors, shift: int | Array) -> Vectors:
         return jnp.roll(x, shift * self.block, axis=-1)

@@ -76,6 +76,9 @@ class SparseBlocks(Space):
         bound = self._join(convolve(self._split(a), self._split(b)))
         return _counts(jnp.round(bound), a, b) if whole(a) and whole(b) else bound
 
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return self._lengths(a, b)
+
     def _inverse(self, x: Vectors) -> Vectors:
         return self._join(involution(self._split(x)))
 

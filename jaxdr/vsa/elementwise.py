@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr._kernels.bits import random_signs
 from jaxdr._kernels.sums import product, saturate, widen
@@ -46,6 +46,9 @@ class MAP(Space):
 
     def _negate(self, x: Vectors) -> Vectors:
         return self._bind(x, jnp.int8(-1))
+
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return self._lengths(a, b)
 
     def _inverse(self, x: Vectors) -> Vectors:
         return x
@@ -126,6 +129,9 @@ class MAPC(Space):
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
         return floats(a) * b
 
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return floats(a) ** 2, floats(b) ** 2
+
     def _inverse(self, x: Vectors) -> Vectors:
         return x
 
@@ -167,6 +173,9 @@ class BSC(Space):
         if a.dtype.itemsize == b.dtype.itemsize == 1:
             return a ^ b
         return floats(a) + b - 2 * floats(a) * b
+
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return self._lengths(a, b)
 
     def _inverse(self, x: Vectors) -> Vectors:
         return x

@@ -11,7 +11,7 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxdr._kernels import ties
 from jaxdr._kernels.phases import from_phases, unit_modulus
 from jaxdr.core import checks
-from jaxdr.core.arrays import floats
+from jaxdr.core.arrays import floats, squared
 from jaxdr.vsa.space import Space, Vectors
 
 # Float32 has phases up to the first to 1e-4, and beyond the second it hardly has them at all.
@@ -41,6 +41,9 @@ class FHRR(Space):
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
         return floats(a) * b
+
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return squared(a), squared(b)
 
     def _inverse(self, x: Vectors) -> Vectors:
         return jnp.conj(x)

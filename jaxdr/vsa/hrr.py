@@ -8,7 +8,7 @@ from jaxtyping import Array, Complex, PRNGKeyArray
 
 from jaxdr._kernels.phases import unit_modulus
 from jaxdr.core import InputError, checks
-from jaxdr.core.arrays import floats, unit_length
+from jaxdr.core.arrays import floats, squared, unit_length
 from jaxdr.vsa.fhrr import is_large, nearest_phasors, principal_power
 from jaxdr.vsa.space import Space, Vectors
 
@@ -42,6 +42,10 @@ class HRR(Gaussian):
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
         return convolve(a, b)
+
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        counts = jnp.where(self._real_bins(), 1, 2)  # The other bins have a mirror image.
+        return squared(spectrum(a)) * counts / self.dim, squared(spectrum(b))
 
     def _inverse(self, x: Vectors) -> Vectors:
         return involution(x)

@@ -57,6 +57,9 @@ class VTB(Gaussian):
     def _unbind_left(self, bound: Vectors, x: Vectors) -> Vectors:
         return self._product("...ki,...kj->...ij", bound, x)
 
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return self._unbind_left(a, a), self._unbind_left(b, b)
+
     def _inverse(self, x: Vectors) -> Vectors:
         return self._matrix(x).mT.reshape(x.shape)
 
@@ -99,6 +102,9 @@ class MBAT(Gaussian):
 
     def _unbind_left(self, bound: Vectors, x: Vectors) -> Vectors:
         return _hartley(bound) * jnp.sign(_hartley(self._signs() * x))
+
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return _hartley(self._signs() * a) ** 2, floats(b != 0)
 
     def _inverse(self, x: Vectors) -> Vectors:
         raise InputError("in MBAT no vector undoes binding; use unbind or unbind_left")
@@ -163,6 +169,9 @@ class GHRR(Space):
         left, right = self._split(floats(a)), self._split(b)
         terms = (left[..., :, k, None] * right[..., None, k, :] for k in range(self.order))
         return self._join(sum(terms))  # type: ignore[arg-type]
+
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return self.embed(self._unbind_left(a, a)), self.embed(self._unbind(b, b))
 
     def _inverse(self, x: Vectors) -> Vectors:
         return self._join(self._split(x).mT.conj())

@@ -65,6 +65,9 @@ class CGR(Space):
             return _polar(residues, _weights(a) * _weights(b))
         return residues
 
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return self._lengths(a, b)
+
     def _inverse(self, x: Vectors) -> Vectors:
         return self._moved(x, -self._residues(x))
 

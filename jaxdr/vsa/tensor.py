@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxdr.core import InputError, checks
-from jaxdr.core.arrays import floats, unit_length
+from jaxdr.core.arrays import floats, squared, unit_length
 from jaxdr.vsa.hrr import Gaussian
 from jaxdr.vsa.space import Vectors
 
@@ -75,6 +75,9 @@ class TensorProduct(Gaussian):
     def _unbind_left(self, bound: Vectors, x: Vectors) -> Vectors:
         table = floats(bound).reshape(*bound.shape[:-1], x.shape[-1], self._rest(bound, x))
         return jnp.einsum("...ij,...i->...j", table, x, precision="highest")
+
+    def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
+        return squared(a).sum(-1, keepdims=True), squared(b).sum(-1, keepdims=True)
 
     def _inverse(self, x: Vectors) -> Vectors:
         raise InputError("in a tensor product no vector undoes binding; use unbind or unbind_left")

@@ -3,11 +3,12 @@ import subprocess
 import sys
 import tomllib
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 
-from jaxdr import lab
+from jaxdr import lab, resonator, vsa
 from jaxdr.cli import factorize
 
 SIZES = (9, 20, 5)
@@ -48,10 +49,22 @@ def test_factorize_reads_what_numpy_saved(cli, kind, monkeypatch):
     table = pd.read_csv(io.StringIO(out))
     assert table["query"].tolist() == list(range(7))
     np.testing.assert_array_equal(table.iloc[:6, 5:], TRUTH)
-    assert out.splitlines()[-1].startswith("6,false,limit,")
-    # The final check on real values need not spend all 16 sweeps that are kept for it.
-    assert 1000 - 16 * (kind == "hrr") <= table.steps.iloc[-1] <= 1000
+    assert out.splitlines()[-1].startswith("6,false,completed,0,")
     assert out.endswith(",,,\n")
+
+
+def test_factorize_runs_a_network_or_a_route_when_asked(cli):
+    books, queries = numpy_problem("map")
+    np.savez("books.npz", *books)
+    np.save("queries.npy", queries)
+    for options in (["--route", "hashed"], ["--method", "stochastic"]):
+        table = pd.read_csv(io.StringIO(cli("factorize", "books.npz", "queries.npy", *options)[1]))
+        np.testing.assert_array_equal(table.iloc[:6, 5:], TRUTH)
+        assert table.status.tolist() == ["converged"] * 6 + ["limit"]
+    direct = resonator.factorize(
+        jax.random.key(0), vsa.MAP(600), books, queries, method="stochastic"
+    )
+    assert table.steps.tolist() == direct.steps.tolist()
 
 
 def test_factorize_tries_both_bindings_of_real_codebooks(cli, monkeypatch):
@@ -109,6 +122,9 @@ GOOD = np.where(np.random.default_rng(0).random((2, 3, 64)) < 0.5, 1.0, -1.0)
         (GOOD, GOOD[0] * 1j, [], "queries.npy is complex"),
         (GOOD, GOOD[0], ["--space", "bsc"], "books.npy: codebook 0 must hold only 0 and 1"),
         (GOOD, GOOD[0], ["--method", "magic"], "unknown method 'magic'"),
+        (GOOD, GOOD[0], ["--route", "magic"], "unknown route 'magic'"),
+        (GOOD, GOOD[0], ["--max-seconds", "nan"], "max_seconds must be"),
+        (GOOD, GOOD[0], ["--route", "hashed", "--max-steps", 5], "has no route or time limit"),
         (np.array([{}]), GOOD[0], [], "not a readable .npy file"),
     ],
 )

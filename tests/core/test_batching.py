@@ -1,16 +1,20 @@
 import gc
 import itertools
+import os
+import signal
 import subprocess
 import sys
 import threading
 import weakref
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxdr import _batching
-from jaxdr._batching import batched, each, in_parallel, numbered
+from jaxdr._batching import batched, each, in_parallel, numbered, paced, pausable
+from jaxdr.core import driver
 
 MUCH = 2**30
 
@@ -38,19 +42,62 @@ def test_every_row_keeps_its_place_however_it_is_cut(cores, at_once, batch, monk
         )
 
 
-def test_blocks_have_one_size_within_the_limit_and_progress_counts_each_row_once():
+def test_the_blocks_of_a_long_call_have_one_size_within_the_limit():
     def double(rows):
         sizes.append(len(rows))
         return 2 * rows
 
-    for total, most in itertools.product([1, 9, 10, 11], [1, 4, 10]):
-        rows, sizes, done = np.arange(total)[:, None], [], []
-        np.testing.assert_array_equal(
-            batched(double)(rows, at_once=most, progress=done.append), 2 * rows
-        )
+    for total, most, work in itertools.product([1, 9, 10, 11], [1, 4, 10], [0, MUCH]):
+        rows, sizes = np.arange(total)[:, None], []
+        doubled = batched(double)(rows, at_once=most, work=work, long=True)
+        np.testing.assert_array_equal(doubled, 2 * rows)
         assert set(sizes) == {sizes[0]}
         assert sizes[0] <= most
-        assert sum(done) == total
+
+
+def test_paced_gives_every_row_once_in_order_from_one_shape():
+    def numbers(block):
+        shapes.add(block[0].shape)
+        return block[0][:, 0], block[1]
+
+    rows, shapes = np.arange(100.0)[:, None], set()
+    parts = list(paced(numbers, rows, np.nan, 16))
+    assert shapes == {(16, 1)}
+    for column in zip(*parts, strict=True):
+        np.testing.assert_array_equal(np.concatenate(column), range(100))
+
+
+@pausable
+def collatz(rows):
+    """The steps to 1, which a negative number never reaches."""
+    model = driver.Dynamics(
+        lambda n: (n, driver.status_of(n == 1)),
+        lambda n, _: (new := jnp.where(n % 2, 3 * n + 1, n // 2), driver.status_of(new == 1)),
+    )
+    return driver.settling(model, rows[:, 0], 2**31 - 1, lanes=2)
+
+
+def test_pauses_change_no_result(monkeypatch):
+    monkeypatch.setattr(_batching, "PAUSE", 0)
+    rows = np.array([[27], [1], [6], [97], [7]], np.int32)
+    assert collatz(rows).steps.tolist() == jax.jit(collatz)(rows).steps.tolist()
+    assert collatz(rows).steps.tolist() == [111, 0, 8, 118, 16]
+
+
+@pytest.mark.parametrize("work", [0, MUCH])
+def test_an_interruption_ends_an_endless_call_in_every_thread(work):
+    def endless(rows):
+        collatz(np.ones_like(rows))
+        begun.set()
+        return collatz(rows)
+
+    begun = threading.Event()
+    threading.Thread(target=lambda: (begun.wait(), os.kill(os.getpid(), signal.SIGINT))).start()
+    with pytest.raises(KeyboardInterrupt):
+        batched(endless)(np.full((400, 1), -5, np.int32), work=work, long=True)
+    pool = _batching._shared_pool()
+    meeting = threading.Barrier(pool._max_workers)
+    assert all(x >= 0 for x in pool.map(lambda _: meeting.wait(60), range(meeting.parties)))
 
 
 @pytest.mark.parametrize("at_once", [1, 4, 64])

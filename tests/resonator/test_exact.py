@@ -96,7 +96,52 @@ def test_what_cannot_be_searched_is_refused(key):
     books = np.ones((4, 400, 1000), np.int8)
     with pytest.raises(InputError, match="at most 980 items"):
         exact.eliminate(SPACE, books, books[0])
-    with pytest.raises(InputError, match="too many to try"):
-        exact.search(key, SPACE, books, books[0])
-    with pytest.raises(InputError, match="not HRR"):
-        exact.search(key, vsa.HRR(1000), books, books[0])
+    with pytest.raises(InputError, match=r"1e26 combinations .* beyond every route"):
+        exact.search(key, SPACE, [books[0]] * 10, books[0])
+    with pytest.raises(InputError, match=r"takes MAP or BSC.*this is HRR"):
+        exact.eliminate(vsa.HRR(1000), books, books[0])
+
+
+@pytest.mark.parametrize("twins", ["none", "items", "pairs"])
+def test_hashed_search_gives_the_best_even_among_near_twins(key, twins):
+    """The codebooks pass for random ones, and are large enough for tables to pay."""
+    rng, sizes = np.random.default_rng(3), (70, 90, 40)
+    books = [rng.choice(np.int8([-1, 1]), (n, 1000)) for n in sizes]
+    slightly = lambda x: np.where(rng.random(x.shape) < 0.01, -x, x)  # noqa: E731
+    if twins == "items":
+        books[0][1:4], books[1][1:4] = slightly(books[0][[0] * 3]), slightly(books[1][[0] * 3])
+    elif twins == "pairs":
+        books[0][1], books[1][1] = slightly(books[1][0]), slightly(books[0][0])
+    queries = books[0][0] * books[1][0] * books[2][rng.integers(40, size=QUERIES)]
+    queries = np.where(rng.random(queries.shape) < 0.01, -queries, queries)
+    queries[::2] = np.where(rng.random(queries[::2].shape) < 0.1, -queries[::2], queries[::2])
+    if twins != "none":  # Half way to a twin.
+        between = books[0][0] * books[1][0] * books[0][1] * books[1][1]
+        queries = np.where(rng.random(queries.shape) < 0.5, queries * between, queries)
+    result = exact.search(key, SPACE, books, queries)
+    pairs = np.float32(books[0][:, None] * books[1]).reshape(-1, 1000)
+    best = [(pairs @ np.float32(query * books[2]).T).max() for query in queries]
+    np.testing.assert_array_equal(dots(books, queries, result), best)
+    assert (result.status == Status.CONVERGED).all()
+
+
+def test_beyond_the_scan_a_search_says_whether_it_is_sure(key):
+    rng = np.random.default_rng(4)
+    books, truth = rng.choice(np.int8([-1, 1]), (4, 400, 1000)), rng.integers(400, size=(3, 4))
+    queries = np.prod([books[f][truth[:, f]] for f in range(4)], 0)
+    queries *= np.where(rng.random(queries.shape) < [[0], [0.02], [0.5]], -1, 1)
+    result = exact.search(key, SPACE, books, queries, miss=1e-3, max_seconds=0.05)
+    np.testing.assert_array_equal(result.indices[:2], truth[:2])
+    assert result.status.tolist() == [Status.CONVERGED, Status.CONVERGED, Status.LIMIT]
+    assert result.found.tolist() == [True, True, False]
+
+
+def test_phases_are_searched_too(key):
+    rng, sizes = np.random.default_rng(5), (30, 20, 25)
+    books = [np.exp(2j * np.pi * rng.random((n, 256))) for n in sizes]
+    products = functools.reduce(lambda a, b: (a[:, None] * b).reshape(-1, 256), books)
+    noise = np.array([0.05, 0.3, 1, 2, 9])[:, None] * rng.normal(size=(5, 256))
+    queries = products[rng.integers(len(products), size=5)] * np.exp(1j * noise)
+    result = exact.search(key, vsa.FHRR(256), books, queries * rng.uniform(1, 9, 256))
+    best = np.unravel_index((queries @ products.conj().T).real.argmax(1), sizes)
+    np.testing.assert_array_equal(result.indices.T, best)

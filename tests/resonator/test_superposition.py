@@ -15,8 +15,8 @@ def problems(key, space, count):
     return books, resonator.compose(space, books, truth), truth
 
 
-def solve(key, space, books, queries):
-    return superposition.factorize(key, space, books, queries, max_products=PLACES)
+def solve(key, space, books, queries, method=None):
+    return superposition.factorize(key, space, books, queries, max_products=PLACES, method=method)
 
 
 def as_sets(indices, found=None):
@@ -24,7 +24,7 @@ def as_sets(indices, found=None):
     return [set(map(tuple, np.asarray(i)[f].tolist())) for i, f in zip(indices, found, strict=True)]
 
 
-@pytest.mark.parametrize("name", ["map", "bsc", "fhrr", "hrr"])
+@pytest.mark.parametrize("name", ["map", "bsc", "fhrr", "hrr", "ghrr"])
 def test_products_and_weights_are_recovered(key, name):
     space = vsa.space_named(name, 2048)
     books, products, truth = problems(key, space, 3)
@@ -35,12 +35,13 @@ def test_products_and_weights_are_recovered(key, name):
     assert result.unexplained.max() < 1e-6
 
 
+@pytest.mark.parametrize("method", [None, "self-inhibition"])
 @pytest.mark.parametrize("count", [2, 3])
-def test_normalized_and_noisy_bundles(key, count):
+def test_normalized_and_noisy_bundles(key, count, method):
     space = vsa.MAP(2048)
     books, products, truth = problems(key, space, count)
     queries = space.flip(key, space.normalize(space.bundle(products)), 0.05)
-    result = solve(key, space, books, queries.astype(np.float32))
+    result = solve(key, space, books, queries.astype(np.float32), method)
     assert as_sets(result.indices, result.found) == as_sets(truth)
     assert (result.status == Status.CONVERGED).all()
 
@@ -62,13 +63,23 @@ def test_each_query_ends_in_its_own_way(key, compiles):
     assert not seen
 
 
-def test_a_result_does_not_depend_on_the_batch(key):
+def test_a_resonators_result_does_not_depend_on_the_batch(key):
     space = vsa.MAP(2048)
     books, products, _ = problems(key, space, 3)
     queries = np.float32(space.bundle(products))
-    few, many = (solve(key, space, books, np.tile(queries, (n, 1))) for n in (1, 13))
+    few, many = (
+        solve(key, space, books, np.tile(queries, (n, 1)), "self-inhibition") for n in (1, 13)
+    )
     np.testing.assert_array_equal(many.steps[:QUERIES], few.steps)
     assert many.found.sum() == 13 * 3 * QUERIES
+
+
+def test_ten_products_among_a_hundred_million(key):
+    rng = np.random.default_rng(2)
+    books, truth = rng.choice(np.int8([-1, 1]), (4, 100, 2048)), rng.integers(100, size=(2, 10, 4))
+    sums = np.prod([books[f][truth[..., f]] for f in range(4)], 0).sum(1)
+    result = superposition.factorize(key, vsa.MAP(2048), books, sums)
+    assert as_sets(result.indices, result.found) == as_sets(truth)
 
 
 def test_bad_limits_are_refused(key):

@@ -26,7 +26,7 @@ def trial(
     normalized: bool = False,
     space: str = "map",
     levels: Count | None = None,
-    method: str | None = None,
+    method: str = "self-inhibition",
     max_steps: Count | None = None,
     trees: Count = 32,
 ) -> dict[str, np.ndarray]:
