@@ -6,7 +6,7 @@ import jax
 
 from benchmarks.timing import header, race, row
 from jaxdr import resonator, vsa
-from jaxdr.resonator import exact
+from jaxdr.resonator import costs, exact
 
 KEY = jax.random.key(12)
 # N, F, M, queries, and the shares of flipped bits.
@@ -27,7 +27,7 @@ def case(dim, factors, items, count, noise):
         "resonator": lambda: resonator.factorize(KEY, space, books, queries),
         "search": lambda: exact.search(KEY, space, books, queries),
     }
-    if not noise and factors * items <= dim - exact.SPARE_EQUATIONS:
+    if not noise and factors * items <= costs.most_unknowns(space):
         routes["elimination"] = lambda: exact.eliminate(space, books, queries)
     cells, seconds = [], {}
     for name, timing in zip(routes, race(*routes.values(), repeats=1), strict=True):
