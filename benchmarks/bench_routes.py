@@ -137,6 +137,7 @@ def interruptions():
         "`superposition.factorize`, 1e12": (superposition.factorize, 1024, 4, 1024),
     }
     jaxdr.factorize(KEY, *small)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     for name, (function, *size) in cases.items():
         arguments = problem("map", *size, 256, 0.5)[0]
         threading.Timer(12, os.kill, (os.getpid(), signal.SIGINT)).start()

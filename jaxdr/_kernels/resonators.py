@@ -21,6 +21,8 @@ _ROWS = 16
 # A product of graded estimates is rounded to 0, ±1 or ±3 at these multiples of its typical size.
 # That keeps nine tenths of its signal-to-noise ratio, where its sign alone keeps four.
 _LEVELS = (0.4, 1.5)
+# One estimate is Gaussian. Nine levels so many standard deviations apart keep 97% of that ratio.
+_STEP = 0.534
 
 
 class Reading(NamedTuple):
@@ -102,8 +104,10 @@ def stochastic(codebook: Array, threshold: Array, spread: Any) -> Layer:
     return Layer((bits.pack(rows.sum(0) < 0), None), update)
 
 
-def self_inhibition(codebook: Array, groups: int, schedule: Sequence[Any], spread: Any) -> Layer:
-    """`resonator.SelfInhibition`, given its window and inhibition for up to 2^i sweeps.
+def self_inhibition(
+    codebook: Array, groups: int, parts: int, schedule: Sequence[Any], spread: Any
+) -> Layer:
+    """`resonator.SelfInhibition`, given the parts that cover its codebook and its `_schedule`.
 
     Estimates are int8, so a sweep is a few population counts and a sum of a few rows.
     """
@@ -113,12 +117,16 @@ def self_inhibition(codebook: Array, groups: int, schedule: Sequence[Any], sprea
     rows = jnp.arange(len(masks), dtype=jnp.int32).reshape(-1, groups)
     length = int(120 / groups**0.5)  # of the weights, such that their sum fits in int8
     gain = schedule[1] * (16 * _UNIT / length)
-    settings = jnp.round(jnp.stack([schedule[0] * _UNIT, 3 * gain, 1.1 * gain], 1)).astype("i")
+    shares = 256 * (1 - schedule[2]) ** 0.5, 256 * length * (schedule[2] * parts / items) ** 0.5
+    settings = jnp.stack([schedule[0] * _UNIT, 3 * gain, schedule[3] * gain, *shares], 1)
+    settings, signs = jnp.round(settings).astype("i"), pad(codebook)
+    if parts:
+        covers = pad(signs, parts, axis=0).reshape(-1, parts, signs.shape[1]).sum(0, jnp.int16)
 
     def update(
         query: Query, others: Sequence[Array], state: tuple, seed: Array, sweep: Array
     ) -> tuple:
-        window, echo, tiring = bits.fence(gather(settings, 32 - lax.clz(sweep)))
+        window, echo, tiring, kept, added = bits.fence(gather(settings, 32 - lax.clz(sweep)))
         scores, (winners, weights, fatigue) = _graded_scores(table, query, others, length), state
         was = jnp.where(rows == winners, weights, 0)
         fatigue = bits.fence((fatigue * 230 >> 8) + tiring * was)
@@ -131,15 +139,21 @@ def self_inhibition(codebook: Array, groups: int, schedule: Sequence[Any], sprea
         weights = bits.fence(excess * scale + (1 << 15) >> 16)
         favourite = jnp.where(weights == weights.max(), winners, -1).max()
         reading = _reading(query, scores, items)._replace(favourite=favourite)
-        return _blend(masks, winners, weights), (winners, weights, fatigue), reading
+        estimate = _blend(masks, winners, weights)
+        if parts:
+            mixed = kept * estimate + added * gather(covers, sweep % parts) + 128 >> 8
+            estimate = bits.fence(mixed.clip(-127, 127).astype(jnp.int8))
+        return estimate, (winners, weights, fatigue), reading
 
-    sums = pad(codebook.astype(jnp.float32)).sum(0) * (length / items**0.5)
+    sums = signs.astype(jnp.float32).sum(0) * (length / items**0.5)
     estimate = jnp.clip(jnp.round(sums), -127, 127).astype(jnp.int8)
     return Layer((estimate, (rows[0], jnp.zeros_like(rows[0]), jnp.zeros_like(rows))), update)
 
 
 def _graded_scores(table: Array, query: Query, others: Sequence[Array], size: int) -> Array:
     """Each item's score against the query unbound by graded estimates of typical `size`."""
+    if len(others) == 1:
+        return _fine_scores(table, query, others[0], size)
     product = jnp.ones(bits.WORD * len(table), jnp.int16) if not others else others[0]
     product, typical = product.astype(jnp.int16), float(size if others else 1)
     for i, other in enumerate(others[1:]):
@@ -156,6 +170,20 @@ def _graded_scores(table: Array, query: Query, others: Sequence[Array], size: in
     weak_count, strong_count = bits.count(weak), bits.count(strong)
     wrong = bits.hamming(negative, table, weak) + 2 * bits.hamming(negative, table, strong)
     return _standard(weak_count + 2 * strong_count - 2 * wrong, weak_count + 8 * strong_count)
+
+
+def _fine_scores(table: Array, query: Query, estimate: Array, size: int) -> Array:
+    """The same for one estimate, in nine levels: two digits of balanced ternary."""
+    levels = jnp.minimum(jnp.abs(jnp.int32(estimate)) * round(256 / _STEP / size) + 128 >> 8, 4)
+    digits = (levels % 3 > 0, (estimate < 0) ^ (levels == 2)), (levels > 1, estimate < 0)
+    (ones, own), (threes, signs) = (
+        (bits.fence(bits.pack(mask) & query.present), bits.fence(bits.pack(low) ^ query.negative))
+        for mask, low in digits
+    )
+    wrong = bits.hamming(own, table, ones) + 3 * bits.hamming(signs, table, threes)
+    both = bits.count(ones & threes) - 2 * bits.count(ones & threes & (own ^ signs))
+    ones, threes = bits.count(ones), bits.count(threes)
+    return _standard(ones + 3 * threes - 2 * wrong, ones + 9 * threes + 6 * both)
 
 
 def _blend(masks: Array, indices: Int[Array, " few"], weights: Int[Array, " few"]) -> Array:

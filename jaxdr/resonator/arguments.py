@@ -18,6 +18,7 @@ from jaxdr.resonator.inhibition import SelfInhibition
 from jaxdr.resonator.method import Method
 from jaxdr.resonator.published import Classic, least_squares
 from jaxdr.vsa import chance
+from jaxdr.vsa.blocks import SparseBlocks
 from jaxdr.vsa.elementwise import MAPC
 from jaxdr.vsa.hrr import HRR
 from jaxdr.vsa.space import Space, check_space
@@ -91,6 +92,8 @@ def prepare(
                     f"{type(method).__name__} sees only the signs of MAPC items, and a codebook "
                     "has no negative element; leave out method: the default uses their values"
                 )
+    if isinstance(method, published.BlockCodes) and isinstance(space, SparseBlocks):
+        checks.within("threshold", 0 if method.threshold is None else method.threshold, 0, 1)
     max_steps = checks.steps(default_max_steps(items(books)) if max_steps is None else max_steps)
     form = searched if networks or has_phasors(space) else chance.embed
     random = [chance.looks_random(space, "codebooks", stack, form) for stack in stacks]

@@ -25,10 +25,12 @@ class Size(NamedTuple):
     Attributes:
         dim: Real numbers in a vector; a phasor has two.
         items: The number of items in each codebook.
+        block: The length of a block in sparse block codes, and else 0.
     """
 
     dim: int
     items: tuple[int, ...]
+    block: int = 0
 
     @property
     def search_space(self) -> int:

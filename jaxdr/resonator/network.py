@@ -15,6 +15,7 @@ from jaxdr.resonator.arguments import Setup, default_max_steps, is_graded
 from jaxdr.resonator.layers import layer
 from jaxdr.resonator.method import Size
 from jaxdr.theory.chance import EXACT
+from jaxdr.vsa.blocks import SparseBlocks
 
 # Float estimates that move less than this are at rest, and so are similarities that move less than
 # this share of a standard deviation of chance.
@@ -56,7 +57,8 @@ _Ending = tuple[PyTree, Callable[..., tuple[PyTree, Array]], Callable[[PyTree], 
 def dynamics(key: Array, setup: Setup, record: bool = False) -> driver.Dynamics:
     """The network for a `ready` setup. A problem is (query, seed), and the readout the indices."""
     method, books, is_complex = setup.method, setup.phasors, jnp.iscomplexobj(setup.phasors[0])
-    size = Size(books[0].shape[-1] * (2 if is_complex else 1), tuple(map(len, books)))
+    block = setup.space.block if isinstance(setup.space, SparseBlocks) else 0
+    size = Size(books[0].shape[-1] * (2 if is_complex else 1), tuple(map(len, books)), block)
     keys = jax.random.split(jax.random.fold_in(key, 2**32 - 1), len(books))  # No query has it.
     layers = [layer(own, method, book, size) for own, book in zip(keys, books, strict=True)]
     estimates, states = zip(*(each.start for each in layers), strict=True)

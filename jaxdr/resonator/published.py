@@ -1,16 +1,17 @@
 """The published resonators. Each replaces a few hooks of the classic network."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import ndtri
 from jaxtyping import Array
 
-from jaxdr._kernels import resonators
-from jaxdr.core import InputError, bounded, pytree, static
-from jaxdr.core.arrays import as_real, from_planar
+from jaxdr._kernels import phases, resonators
+from jaxdr.core import InputError, bounded, driver, noise, pytree, static
+from jaxdr.core.arrays import as_real, from_planar, gather
 from jaxdr.resonator.method import (
     Codebook,
     Method,
@@ -132,31 +133,59 @@ class Attention(Method):
 
 @pytree
 class BlockCodes(Method):
-    """Keep the similarities above a threshold, and draw items at random when none is.
+    """The factorizer for sparse block codes, whose estimates are blocks that each sum to 1.
 
-    This is the factorizer for sparse block codes in its dot-product form, not with the l∞
-    similarity. It works in the other spaces too.
+    An item's similarity is 1 - ‖u - item‖∞, which is the least value of u at the item's ones. Those
+    under a threshold are set to zero. If none is left, items drawn at random get equal weights. A
+    winner above `sure` is kept alone. In other spaces the similarity is the cosine.
 
     Attributes:
-        threshold: In standard deviations of a chance similarity.
-        drawn: How many items are drawn, on average; by default half of `Size.room`.
+        threshold: By default just under 1 over the number of products of drawn items. In other
+            spaces it counts standard deviations of a chance similarity, by default 3.5.
+        drawn: How many items are drawn. By default so many that the threshold is passed
+            by chance 4 / blocks times as often, or in other spaces half of `Size.room`.
+        sure: The similarity from which a winner is kept alone.
 
     References:
-        Hersche et al. (2023), Factorizers for distributed sparse block codes.
+        Hersche et al. (2024), Factorizers for distributed sparse block codes.
     """
 
-    threshold: float = bounded(3.5, 0, 1e6)
+    threshold: float | None = bounded(None, 0, 1e6)
     drawn: float | None = bounded(None, 0, 1e30)
+    sure: float = bounded(0.9, 0, 1)
     saturation = staticmethod(identity)
     start = staticmethod(uniform)
+    _lanes: ClassVar[int] = 8
 
-    def activation(self, key: Array, cosines: Weights, size: Size) -> Weights:
-        share = (size.room / 2 if self.drawn is None else self.drawn) / len(cosines)
-        draws = jax.random.uniform(key, cosines.shape, "f")
-        drawn = draws <= jnp.maximum(jnp.minimum(share, 0.5), draws.min())
-        passed = cosines * size.dim**0.5 > self.threshold
-        weights = jnp.where(passed.any(), jnp.where(passed, cosines, 0), drawn)
+    def similarity(self, key: Array, codebook: Codebook, unbound: Vector, size: Size) -> Weights:
+        if not size.block:
+            return cosine(key, codebook, unbound)
+        # Vectors come as each block's spectrum without its sum. The first bin tells a one's place.
+        spectra = jnp.pad(unbound.reshape(-1, size.block // 2), ((0, 0), (1, 0)), constant_values=1)
+        places = jnp.round(-size.block * phases.turns(codebook[:, :: size.block // 2].T))
+        places = (places + size.block * (places < 0)).astype(jnp.int32)
+        return jax.vmap(gather)(jnp.fft.irfft(spectra, size.block), places).T.min(1)
+
+    def activation(self, key: Array, similarities: Weights, size: Size) -> Weights:
+        threshold, count = self._settings(len(similarities), size)
+        drawn, top = _drawn(key, len(similarities), count), similarities.max()
+        passed = (similarities > threshold) & ((top < self.sure) | (similarities == top))
+        weights = jnp.where(passed.any(), jnp.where(passed, similarities, 0), drawn)
         return weights / weights.sum()
+
+    def _settings(self, items: int, size: Size) -> tuple[Any, Any]:
+        unit, threshold, drawn = size.dim**-0.5, 3.5, min(size.room, items) / 2
+        if size.block:
+            counts, blocks = np.arange(1.0, items + 1), size.dim // (size.block // 2 * 2)
+            products = counts ** max(len(size.items) - 1, 1)
+            # The chance that those products put something on all the ones of an item.
+            hit = (-np.expm1(-products / size.block)) ** blocks
+            # Under a threshold that a flat block passes, a search can rest and never draw again.
+            fits = (items * hit * blocks <= 4 * counts) & (products <= 0.97 * size.block)
+            few = max(fits.cumprod().sum() - 1, 0)
+            unit, threshold, drawn = 1, 0.98 / products[few], counts[few]
+        threshold = threshold if self.threshold is None else self.threshold
+        return unit * threshold, drawn if self.drawn is None else self.drawn
 
 
 @pytree
@@ -173,3 +202,14 @@ class Residue(Method):
         if not jnp.iscomplexobj(codebook):
             raise InputError("the residue method needs a space of phasors, such as FHRR")
         return cosine(key, codebook, unbound) + 1j * cosine(key, codebook, -1j * unbound)
+
+
+def _drawn(key: Array, items: int, count: Any) -> Array:
+    """A mask of so many items, at least one: those with the least lots, found by bisection."""
+    lots = (noise.words(jax.random.bits(key, dtype=jnp.uint32), items) >> 8).astype(jnp.int32)
+
+    def refine(level: Array, done: Array) -> Array:
+        higher = level + (jnp.int32(2**23) >> jnp.int32(done))
+        return jnp.where((lots < higher).sum() < count, higher, level)
+
+    return lots <= jnp.maximum(driver.repeat(refine, jnp.int32(0), 24), lots.min())

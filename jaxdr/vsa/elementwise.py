@@ -103,6 +103,8 @@ class MAPI(MAP):
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
         return product(a, b)
 
+    _powers = MAP._powers
+
     def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
         return (
             widen(x) if self.limit == checks.MAX_COUNT else widen(x).clip(-self.limit, self.limit)

@@ -148,6 +148,7 @@ class MCR(CGR):
     """
 
     has_signs: ClassVar[bool] = True
+    _powers = CGR._powers
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -124,6 +124,42 @@ def test_self_inhibition_takes_under_half_the_published_sweeps(key):
     assert result.steps.mean() * (1 + 3 / 200**0.5) < 862 / 2
 
 
+@pytest.mark.optimized
+@pytest.mark.parametrize("space", [vsa.MAP(1000), vsa.FHRR(500)])
+def test_two_factors_take_under_two_thirds_of_the_published_sweeps(key, space):
+    """The kernel, and the float statement on as many real numbers."""
+    rng = np.random.default_rng(0)
+    books, truth = np.exp(2j * np.pi * rng.random((2, 1000, space.dim))), rng.permutation(400)
+    books, truth = books if space.is_complex else np.sign(books.real), truth.reshape(200, 2)
+    result = resonator.factorize(key, space, books, books[0, truth[:, 0]] * books[1, truth[:, 1]])
+    np.testing.assert_array_equal(result.indices, truth)
+    assert result.steps.mean() * (1 + 3 / 200**0.5) < 22.5 * 0.65
+
+
+@pytest.mark.filterwarnings("ignore:nothing can be found")
+@pytest.mark.parametrize("length", [16, 15])
+def test_block_codes_follow_the_authors_rule(key, length):
+    """With a threshold that something always passes, so that nothing is drawn."""
+    places = np.random.default_rng(0).integers(length, size=(2, 40, 4))
+    books, space = np.eye(length)[places], vsa.SparseBlocks(4 * length, block_size=length)
+    query = np.eye(length)[(places[0, 3] + places[1, 8]) % length]
+    estimates, expected = [*books.mean(1)], []
+    for f in (0, 1):
+        unbound = [np.roll(x[::-1], 1 + q.argmax()) for x, q in zip(estimates[1 - f], query, strict=True)]
+        expected.append(1 - np.abs(unbound - books[f]).max((1, 2)))
+        weights = np.where(expected[-1] > 0.03, expected[-1], 0)
+        estimates[f] = np.tensordot(weights / weights.sum(), books[f], 1)
+    path = resonator.trace(
+        key, space, books.reshape(2, 40, -1), query.ravel(), max_steps=1,
+        method=resonator.BlockCodes(threshold=0.03),
+    )  # fmt: skip
+    np.testing.assert_allclose(np.concatenate(path.similarities), expected, atol=1e-5)
+    with pytest.raises(InputError, match="threshold must be from 0 to 1"):
+        resonator.factorize(
+            key, space, books.reshape(2, 40, -1), query.ravel(), method=resonator.BlockCodes(3.5)
+        )
+
+
 def test_settings_can_be_traced(key):
     space = vsa.MAP(256)
     books, queries, _ = resonator.random_problems(key, space, [30] * 3, 8)
