@@ -3,7 +3,8 @@
 A round picks a few places. The signs there, or the half-planes of the phases, are the address of
 each product of the `left` factors. The query is unbound by each product of the other factors and
 looked up, which finds the answer if no noise fell on those places. What is looked up is screened on
-32 more places, and the best of each `GROUP` is compared on many.
+32 more places, and the best of each `GROUP` is compared on many. When few queries are left, each is
+also looked up with one bit of the address flipped.
 """
 
 import functools
@@ -100,6 +101,10 @@ class _Signs:
     def word(code: Sequence[Array]) -> Array:
         return code[0]
 
+    @staticmethod
+    def flips(mask: Array) -> Array:
+        return jnp.stack([mask, 0 * mask])
+
     def distances(self, ids: Array, products: Array) -> Array:
         query, present = (
             gather(x, ids)[:, None, : products.shape[-1]] for x in (self.queries, self.present)
@@ -143,6 +148,11 @@ class _Phases:
         halves = ((code[i] & np.uint32(0x80808080)) >> 7 - i for i in range(8))
         return functools.reduce(operator.or_, halves)
 
+    @staticmethod
+    def flips(mask: Array) -> Array:
+        shifts = jnp.arange(8, dtype=jnp.uint32)[:, None]
+        return pad((mask >> shifts & np.uint32(0x01010101)) << 7, 16, axis=0)
+
     def distances(self, ids: Array, products: Array) -> Array:
         apart = products - gather(self.queries, ids)[:, None, : products.shape[-1]]
         return jnp.minimum(apart, 0 - apart).sum(-1, jnp.int32)
@@ -161,7 +171,7 @@ class _Round(NamedTuple):
     first: Int[Array, ""]  # the first of the sampled items
     order: Int[Array, ""]  # decides who wins a slot or a tie
     table: Int[Array, " slots"]
-    screens: UInt32[Array, " entries"]
+    screens: list[Array]  # of the entries, or of two sides whose products those are
     inner: Array
 
 
@@ -222,8 +232,8 @@ def search(
             taken = (first + jnp.arange(layout.sampled, dtype=jnp.int32)) % size
             own[layout.left[0]] = own[layout.left[0]][..., taken]
         *most, last = (own[f] for f in layout.left)
-        pairs = meet(form.bind, products(most, offset), last)
-        addresses, screens = (bits.fence(x).ravel() for x in pairs)
+        firsts = products(most, offset)
+        addresses, screens = (bits.fence(x).ravel() for x in meet(form.bind, firsts, last))
         order = (draws[-1] >> 1).astype(jnp.int32)
         empty = jnp.zeros(2**layout.width, jnp.int32)
         table = empty.at[addresses].max(
@@ -231,19 +241,26 @@ def search(
             mode="promise_in_bounds",
             wrap_negative_indices=False,
         )
-        screens = gather(screens, entry(table, order)) if eager else screens
+        if eager:
+            parts: Any = [gather(screens, entry(table, order))]
+        else:  # The screen of a product of signs is cheaper to bind than to store.
+            parts = [firsts[1], last[1]] if len(codes) == 2 else [screens]
         listed = products([own[f] for f in layout.inner], 0 * offset)
         listed = bits.fence(pad(listed, math.prod(spread))).reshape(-1, *spread)
-        return _Round(places, codes, offset, first, order, table, screens, listed)
+        return _Round(places, codes, offset, first, order, table, parts, listed)
 
     def entry(held: Array, order: Array) -> Array:
         return jnp.minimum(held ^ order & spare, entries - 1)
 
-    def look_up(now: _Round, ids: Array, tile: Array) -> tuple[Array, Array]:
-        """The best combination in one tile of outer products, and its cosine, for each query."""
+    def look_up(now: _Round, ids: Array, tile: Array, flips: Any = None) -> tuple[Array, Array]:
+        """The best combination in one tile of outer products, and its cosine, for each query.
+
+        `flips` has the bits of each lane's addresses that are taken to be wrong.
+        """
         numbers = (tile * layout.rows + jnp.arange(layout.rows, dtype=jnp.int32)) % outer
         chosen = digits(numbers[:, None], layout.outer, items)
         sought = form.bind(form.codes(gather(form.queries, ids).T, now.places), now.offset)
+        sought = sought if flips is None else sought ^ form.flips(flips)
         sought = jnp.broadcast_to(sought[..., None], (*sought.shape, layout.rows))
         for f in layout.outer:
             sought = form.unbind(sought, now.codes[:, None, int(starts[f]) + chosen[f][:, 0]])
@@ -252,8 +269,11 @@ def search(
         addresses, screens = meet(form.unbind, sought, now.inner)
         if len(sought) > 2:
             addresses = bits.fence(addresses)
-        held = addresses if eager else entry(gather(now.table, addresses), now.order)
-        wrong = lax.population_count(gather(now.screens, held) ^ screens)
+        held = addresses if eager else bits.fence(entry(gather(now.table, addresses), now.order))
+        sizes = [*map(len, now.screens)]
+        numbered = digits(held, (0, 1), sizes) if len(sizes) > 1 else {0: held}
+        stored = (gather(now.screens[i], number) for i, number in numbered.items())
+        wrong = lax.population_count(functools.reduce(operator.xor, stored, screens))
         ties = now.order & 2**_PLACE_BITS - 1
         places = jnp.arange(math.prod(spread), dtype=jnp.int32).reshape(spread) ^ ties
         ranks = wrong.astype(jnp.int32) << _PLACE_BITS | places
@@ -293,7 +313,11 @@ def search(
         def serve(carry: tuple) -> tuple:
             served, best, tile, steps = carry
             targets = lax.dynamic_slice_in_dim(queue, served, layout.lanes)
-            ids = jnp.minimum(targets, total - 1)
+            ids, flips = jnp.minimum(targets, total - 1), None
+            if shared is not None and layout.lanes > 1:
+                # Idle lanes take the same queries again, each with another bit flipped.
+                copy, lane = jnp.divmod(jnp.arange(layout.lanes, dtype=jnp.int32), count - served)
+                ids, flips = gather(ids, lane), (1 << copy >> 1).astype(jnp.uint32) & slots
             if shared is None:
                 own = jax.vmap(build, (None, 0))(number, gather(pools, ids))
 
@@ -303,14 +327,14 @@ def search(
                     seen = jax.vmap(look_up, (0, 0, None))(own, ids[:, None], tile)
                     found, new = seen[0][:, 0], seen[1][:, 0]
                 else:
-                    found, new = look_up(shared, ids, tile)
+                    found, new = look_up(shared, ids, tile, flips)
                 lower = jnp.where(new == cosine, second, jnp.minimum(new, cosine))
                 indices = driver.select(new > cosine, found, indices)
                 return tile + 1, (jnp.maximum(cosine, new), jnp.maximum(second, lower), indices)
 
             state = tile, tuple(gather(field, ids) for field in best[:3])
             (tile, seen), steps = driver.spend(lambda x: x[0] < tiles, advance, state, steps)
-            ended = tile == tiles
+            seen, ended = seen if flips is None else _pooled(ids, *seen), tile == tiles
             rounds = jnp.full(layout.lanes, number + ended)
             tables = gather(best.tables, ids) + (ended / readers).astype(jnp.float32)
             new = Best(*seen, rounds, tables, ended)  # type: ignore[call-arg]
@@ -333,6 +357,14 @@ def search(
     low, zeros = jnp.full(total, -2, jnp.float32), jnp.zeros((total, len(items)), jnp.int32)
     start = Best(low, low, zeros, zeros[:, 0], low + 2, due)
     return driver.Loop((start, jnp.int32(0)), advance, lambda state: state[0])
+
+
+def _pooled(ids: Array, cosine: Array, second: Array, indices: Array) -> tuple:
+    """For each lane, the best of all lanes that have the same query."""
+    same = ids[:, None] == ids
+    top, lane = maxima.best(jnp.where(same, cosine, -3))
+    lower = jnp.where(same, jnp.where(cosine == top[:, None], second, cosine), -3)
+    return top, lower.max(1), gather(indices, lane)
 
 
 def _places(draws: Array, pool: Array, width: int, depth: Any) -> Int[Array, "2 32"]:

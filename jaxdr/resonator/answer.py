@@ -69,7 +69,7 @@ class Answer:
 
     def _asdict(self) -> dict[str, Any]:
         named = any(self._names) and checks.is_concrete(self.found) and not self.found.ndim
-        fields = {name: getattr(self, name) for name in self.__annotations__ if name != "_names"}
+        fields = {name: getattr(self, name) for name in Answer.__annotations__ if name != "_names"}
         return ({"names": self.names} if named else {}) | fields
 
 
@@ -139,7 +139,7 @@ def answers(
 ) -> tuple:
     """The arrays of an `Answer`, for `numbered` queries and arguments that have been checked."""
     first = asked.plan(rows[1].size)[0]
-    brief = first.route == Route.EXHAUSTIVE and first.seconds * rows[1].size < 0.5
+    brief = first.route == Route.EXHAUSTIVE and first.seconds * rows[1].size < routes.BRIEF
     return _factorize(
         rows, key, setup, bar, signal, asked=asked._replace(best=others + 1), work=asked.work(),
         at_once=routes.AT_ONCE, long=not brief,

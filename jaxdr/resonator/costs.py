@@ -267,8 +267,10 @@ def plan(
     budget = min(enough, left / 2 if resonates or last else left)
     if ahead.any():
         budget = min(budget, 2 * sweep * sweeps[ahead.argmax()])
+    # The next stage takes a while to start.
+    budget = max(budget, min(20 * problem.rates.call / problem.queries, seconds / 4))
     middle = _hashing(problem, budget, sums) if hashing[0] <= budget else ()
-    middle += _resonating(left - budget, sweep, most) if resonates else ()
+    middle += _resonating(left - budget, sweep, most) if resonates and left > budget else ()
     return first + middle + last or ((whole,) if whole.seconds <= seconds else ())
 
 
@@ -331,7 +333,7 @@ def _layouts(problem: Problem, own: bool) -> Iterator[Layout]:
         if width <= widest and problem.size(outer) <= checks.MAX_COUNT // 2:
             listed = max(problem.size(inner), GROUP * 2) + own * 2**width
             rows = _even(problem.size(outer), rates.tile // listed)
-            lanes = _even(problem.queries, rates.tile // (listed * rows))
+            lanes = _even(problem.queries, min(rates.tile // (listed * rows), rates.lanes))
             yield Layout(left, sampled, width, inner, outer, rows, lanes, own)
 
 

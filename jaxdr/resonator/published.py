@@ -164,7 +164,9 @@ class BlockCodes(Method):
         spectra = jnp.pad(unbound.reshape(-1, size.block // 2), ((0, 0), (1, 0)), constant_values=1)
         places = jnp.round(-size.block * phases.turns(codebook[:, :: size.block // 2].T))
         places = (places + size.block * (places < 0)).astype(jnp.int32)
-        return jax.vmap(gather)(jnp.fft.irfft(spectra, size.block), places).T.min(1)
+        # Positive floats are ordered as their bits, of which XLA finds the least much sooner.
+        blocks = jnp.maximum(jnp.fft.irfft(spectra, size.block), 0).view(jnp.int32)
+        return jax.vmap(gather)(blocks, places).min(0).view(jnp.float32)
 
     def activation(self, key: Array, similarities: Weights, size: Size) -> Weights:
         threshold, count = self._settings(len(similarities), size)

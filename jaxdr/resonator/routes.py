@@ -26,6 +26,8 @@ from jaxdr.vsa.space import Space, Vectors
 
 MAX_SECONDS = 30.0
 AT_ONCE = 2048
+BRIEF = 0.5
+NAMES = {route.name.lower(): route for route in Route}
 
 # Queries whose elements scatter by this share of their size get tables of their own. In what is
 # left of a sum, the least difference in size shows where the known products are.
@@ -84,7 +86,7 @@ def request(
 ) -> Request:
     """Accept the options of a search, and refuse a problem that no route can take."""
     if route is not None and not isinstance(route, Route):
-        route = choose("route", route, {each.name.lower(): each for each in Route})
+        route = choose("route", route, NAMES)
     seconds = time_limit(seconds)
     doubt = False if bar.doubt is None else checks.is_concrete(bar.doubt) or None
     asked = Request(describe(setup, queries), bar.level, seconds, doubt, route, sums)
@@ -113,49 +115,76 @@ def follow(
 ) -> Outcome:
     """Search for the `numbered` queries that are due. A direct call skips the idle stages."""
     queries, space, outcome, wanted = rows[0], setup.space, None, on_host(due)
-    problem, plan = asked.problem._replace(queries=len(queries)), asked.plan(len(queries))
+    plan, plain = asked.plan(len(queries)), bar.doubt is None and not arguments.is_graded(space)
     if asked.doubt is None and _is_exhaustive(asked._replace(doubt=True).plan(len(queries))):
         due = due & ~bar.doubt
-    spread = _GRADED_SUM if asked.sums else _GRADED
-    graded = functools.cache(lambda: hashed.is_graded(space, queries, spread))
-
-    def guess(stage: Stage, due: Any) -> Factorization:
-        if stage.route == Route.ELIMINATION:
-            return elimination.solve(queries, setup)
-        if stage.route == Route.RESONATOR:
-            limited, own = setup._replace(max_steps=np.int32(stage.form)), _only(queries, due)
-            result = solve.settle((own, rows[1]), key, limited, None, lanes=None)
-            return review(limited, bar, own, result)
-        seconds = np.float32(stage.seconds)
-        if stage.graded:
-            seconds = where(graded(), np.float32(stage.graded), seconds)
-        surprise = np.float32(0) if bar.doubt is None else _SURPRISE * bar.doubt
-        budget = hashed.Budget(seconds, *costs.round_costs(problem, stage.form), surprise)
-        return hashed.search(queries, due, key, setup, budget, layout=stage.form)
-
     for stage in plan:
         now = due
         if stage.route == Route.HASHED and not stage.graded:
-            now = on_host(due) & (on_host(graded()) == stage.form.own)
+            now = on_host(due) & (on_host(_graded(space, queries, asked.sums)) == stage.form.own)
         elif stage.route == Route.EXHAUSTIVE:
             now = wanted if outcome is None else wanted & ~on_host(outcome.found)
         if checks.is_concrete(now) and not np.any(now) and (outcome or stage is not plan[-1]):
             continue
-        given, common = None, (space, setup.books, signal)
-        if stage.route == Route.EXHAUSTIVE:
-            ranking = exhaustive.search(queries, now, *common, tiling=stage.form, best=asked.best)
-        else:
-            given = guess(stage, now)
-            ranking = exhaustive.around(queries, given.indices, now, *common, best=asked.best)
-        result = _judged(queries, ranking, given, setup, bar)
-        if problem.places:
-            result = review(setup._replace(max_steps=None), bar, queries, result)
-        outcome = _merged(outcome, now, ranking, result, np.int32(stage.route), bar.doubt)
+        turn = _brief_turn if plain and stage.seconds * len(queries) < BRIEF else _turn
+        outcome = turn(rows, now, outcome, key, setup, bar, signal, stage=stage, asked=asked)
         due = on_host(due) & _open(outcome)
         if checks.is_concrete(due) and not due.any():
             break
     assert outcome
     return outcome
+
+
+def _turn(
+    rows: tuple,
+    due: Any,
+    old: Outcome | None,
+    key: PRNGKeyArray,
+    setup: Setup,
+    bar: Chance,
+    signal: Any,
+    *,
+    stage: Stage,
+    asked: Request,
+) -> Outcome:
+    """One stage, on the queries that are due."""
+    queries, given, common = rows[0], None, (setup.space, setup.books, signal)
+    if stage.route == Route.EXHAUSTIVE:
+        ranking = exhaustive.search(queries, due, *common, tiling=stage.form, best=asked.best)
+    else:
+        given = _guess(rows, due, key, setup, bar, stage, asked)
+        ranking = exhaustive.around(queries, given.indices, due, *common, best=asked.best)
+    result = _judged(queries, ranking, given, setup, bar)
+    if asked.problem.places:
+        result = review(setup._replace(max_steps=None), bar, queries, result)
+    return _merged(old, due, ranking, result, np.int32(stage.route), bar.doubt)
+
+
+# One program starts sooner than its parts, but cannot be interrupted.
+_brief_turn = compiled(_turn)
+
+
+def _guess(
+    rows: tuple, due: Any, key: Array, setup: Setup, bar: Chance, stage: Stage, asked: Request
+) -> Factorization:
+    queries, seconds = rows[0], np.float32(stage.seconds)
+    if stage.route == Route.ELIMINATION:
+        return elimination.solve(queries, setup)
+    if stage.route == Route.RESONATOR:
+        limited, own = setup._replace(max_steps=np.int32(stage.form)), _only(queries, due)
+        result = solve.settle((own, rows[1]), key, limited, None, lanes=None)
+        return review(limited, bar, own, result)
+    if stage.graded:
+        graded = _graded(setup.space, queries, asked.sums)
+        seconds = where(graded, np.float32(stage.graded), seconds)
+    surprise = np.float32(0) if bar.doubt is None else _SURPRISE * bar.doubt
+    rounds = costs.round_costs(asked.problem._replace(queries=len(queries)), stage.form)
+    budget = hashed.Budget(seconds, *rounds, surprise)
+    return hashed.search(queries, due, key, setup, budget, layout=stage.form)
+
+
+def _graded(space: Space, queries: Vectors, sums: bool) -> Array:
+    return hashed.is_graded(space, queries, _GRADED_SUM if sums else _GRADED)
 
 
 @functools.lru_cache(256)
