@@ -1,13 +1,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+UV := $(VENV)-uv/bin/uv
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraint constraints.txt
 PYTEST := pytest --quiet --numprocesses auto --maxprocesses 8 --dist worksteal --nbmake tests jaxdr notebooks
 
 # Without cached bytecode, each process spends eight seconds more on its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run reproduce reproductions test test-lowest lint bench notebooks docs constraints
+.PHONY: run reproduce reproductions test lint bench notebooks docs constraints
 
 run: $(VENV)/.core
 	$(BIN)/jaxdr run resonator-capacity
@@ -21,12 +22,6 @@ reproductions: $(VENV)/.core
 
 test: $(VENV)/.dev
 	$(BIN)/$(PYTEST)
-
-# The same tests with every dependency at the lower bound that pyproject.toml states.
-test-lowest: | $(BIN)/uv
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)-lowest
-	$(BIN)/uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --editable ".[dev]"
-	$(VENV)-lowest/bin/$(PYTEST)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -46,23 +41,27 @@ docs: $(VENV)/.docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 	@echo "Open site/index.html. To search it too, run: $(BIN)/mkdocs serve"
 
-constraints: $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --quiet --extra dev --extra docs --universal \
-		--python-version 3.11 --no-header --no-annotate -o constraints.txt
+constraints: | $(BIN)/python
+	$(UV) pip compile pyproject.toml --quiet --extra dev --extra docs --universal --upgrade \
+		--no-header --no-annotate -o constraints.txt
 
-$(BIN)/uv:
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet uv
+$(UV):
+	$(PYTHON) -m venv $(VENV)-uv
+	$(VENV)-uv/bin/python -m pip install --quiet uv
 
-$(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/uv
+# uv finds or fetches that Python. It is not yet 3.15, for which h5py has no build.
+$(BIN)/python: | $(UV)
+	$(UV) venv --quiet --clear --python $(shell cat .python-version) $(VENV)
+
+$(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.docs $(VENV)/.notebooks: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/uv
+$(VENV)/.dev $(VENV)/.docs $(VENV)/.notebooks: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[$*]"
 	touch $@
 
-# pip, unlike uv, honours a pip configuration that points at a CPU build of PyTorch.
+# Without the constraints, since Numba needs an older NumPy.
 $(VENV)/.bench: $(VENV)/.core
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(UV) pip install --quiet --python $(BIN)/python --editable ".[bench]"
 	touch $@

@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import tempfile
 
 import hypothesis
 import jax
@@ -17,19 +18,28 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=20, database=None
 )
 hypothesis.settings.load_profile("seeded")
-# Commands under test leave the user's own cache of compiled programs alone.
-os.environ["JAX_COMPILATION_CACHE_DIR"] = ""
 
-
-# Most of the suite's time goes to compiling, and these more than halve it.
-QUICK_COMPILER = "--xla_cpu_parallel_codegen_split_count=1"
-if jax.__version_info__ < (0, 11):  # Later releases refuse the flag.
-    QUICK_COMPILER += " --xla_cpu_use_fusion_emitters=false"
+# Most of the suite's time goes to compiling, which these shorten.
+QUICK_COMPILER = (
+    "--xla_cpu_parallel_codegen_split_count=1 "
+    "--xla_backend_extra_options=xla_cpu_disable_tiled_emitter=true"
+)
 
 
 def pytest_configure(config):
     """Notebooks and other subprocesses inherit the settings."""
     config.addinivalue_line("markers", "optimized: runs longer than it compiles")
+    if not hasattr(config, "workerinput"):
+        # All processes of a run share their programs, and leave the user's own cache alone.
+        folder = tempfile.TemporaryDirectory(prefix="jaxdr-programs-")
+        config.add_cleanup(folder.cleanup)
+        settings = {
+            "compilation_cache_dir": folder.name,
+            "persistent_cache_min_compile_time_secs": 0,
+        }
+        for name, value in settings.items():
+            os.environ[f"JAX_{name.upper()}"] = str(value)
+            jax.config.update(f"jax_{name}", value)
     gc.set_threshold(100_000, 20, 20)  # Tracing makes many small objects.
     if not config.getoption("--optimize") and "JAX_DISABLE_MOST_OPTIMIZATIONS" not in os.environ:
         os.environ["XLA_FLAGS"] = f"{QUICK_COMPILER} {os.environ.get('XLA_FLAGS', '')}"

@@ -15,7 +15,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.extend.core
@@ -28,8 +28,6 @@ from jaxtyping import PyTree
 
 from jaxdr._kernels import backend
 from jaxdr.core.driver import Loop
-
-T = TypeVar("T")
 
 # Fewer multiplications than this are done before another core has woken.
 WORK_FOR_A_CORE = 2**23
@@ -52,7 +50,7 @@ with jax.core.eval_context():
     _NO_TRACE = jax.extend.core.find_top_trace(())
 
 
-def compiled(function: Callable[..., T], *static: str) -> Any:
+def compiled[T](function: Callable[..., T], *static: str) -> Any:
     """Like `jax.jit` for a program that keeps to one core. Keyword-only arguments are static."""
     names = static or inspect.getfullargspec(function).kwonlyargs
     nested = jax.jit(function, static_argnames=names)  # Inside a trace JAX allows no options.
@@ -64,7 +62,7 @@ def compiled(function: Callable[..., T], *static: str) -> Any:
     return functools.wraps(direct)(call)
 
 
-def batched(function: Callable[..., T]) -> Callable[..., T]:
+def batched[T](function: Callable[..., T]) -> Callable[..., T]:
     """Compile `function(rows, *shared, **static)`, and let it take a batch of any shape and size.
 
     `rows` is a pytree with a row for each problem, and so is the result. The batch has the shape
@@ -97,7 +95,7 @@ def batched(function: Callable[..., T]) -> Callable[..., T]:
         long = long and total > 0 and not is_traced()
         if shares == 1 and not long:
             return program(problems, *shared, at_once=at_once, **static)
-        batch, rows = _as_rows(problems, np.asarray if backend.on_cpu() else jnp.asarray)
+        batch, rows = _as_rows(problems, (np if backend.on_cpu() else jnp).asarray)
         starts, size = _cut(total, min(-(-total // shares), (long and at_once) or total))
         if size == total:
             result = function(rows, *shared, **static)
@@ -139,7 +137,7 @@ def pausable(function: Callable[..., Loop]) -> Callable[..., Any]:
     return functools.wraps(function)(call)
 
 
-def until(more: Callable[[T], Any], step: Callable[[T], T], state: T) -> T:
+def until[T](more: Callable[[T], Any], step: Callable[[T], T], state: T) -> T:
     """`lax.while_loop`, which Python runs in a direct call, so that `step` may pause."""
     if is_traced():
         return lax.while_loop(more, step, state)
@@ -148,7 +146,7 @@ def until(more: Callable[[T], Any], step: Callable[[T], T], state: T) -> T:
     return state
 
 
-def paced(function: Callable[..., T], rows: np.ndarray, blank: Any, most: int) -> Iterator[T]:
+def paced[T](function: Callable[..., T], rows: np.ndarray, blank: Any, most: int) -> Iterator[T]:
     """The results for some rows at a time, in order: as many as take about `2 * PAUSE` seconds.
 
     `function` takes `numbered` rows. It always gets one shape, filled up with rows of `blank`,
@@ -165,7 +163,7 @@ def paced(function: Callable[..., T], rows: np.ndarray, blank: Any, most: int) -
         count = int(np.clip(count * growth, min(cores(), size), size))
 
 
-def each(function: Callable[..., T], *rows: PyTree, at_once: int = 64) -> T:
+def each[T](function: Callable[..., T], *rows: PyTree, at_once: int = 64) -> T:
     """Within a program, map a function of one problem over a first axis, a block at a time.
 
     With blocks of 1 there is no `vmap`, so the function's own loops and branches stay cheap.
@@ -297,7 +295,7 @@ class _Pool(ThreadPoolExecutor):
     def __init__(self, workers: int, alone: bool = False) -> None:
         super().__init__(workers, initializer=setattr, initargs=(_thread, "busy", not alone))
 
-    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+    def submit[T](self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         settings = [(setting, setting.value) for setting in _SETTINGS]
 
         def task() -> T:
@@ -331,7 +329,7 @@ def _on_cores(program: Any, blocks: list[PyTree], shared: tuple, static: dict) -
     return [run(blocks[0]), *others]
 
 
-def _hosted(function: Callable[[PyTree], T], blocks: list[PyTree], shares: int) -> list[T]:
+def _hosted[T](function: Callable[[PyTree], T], blocks: list[PyTree], shares: int) -> list[T]:
     """Python runs each block in a thread. After an error or an interruption they end at a pause."""
     if shares == 1:
         return [function(block) for block in blocks]
@@ -376,7 +374,7 @@ def _cut(total: int, most: int) -> tuple[np.ndarray, int]:
     return np.minimum(np.arange(0, total, size, dtype=np.int32), total - size), size
 
 
-def _in_blocks(function: Callable[[PyTree], T], rows: PyTree, most: int | None) -> T:
+def _in_blocks[T](function: Callable[[PyTree], T], rows: PyTree, most: int | None) -> T:
     total = len(jax.tree.leaves(rows)[0])
     if most is None or total <= most:
         return function(rows)
@@ -411,7 +409,7 @@ def _as_rows(problems: PyTree, convert: Callable) -> tuple[tuple[int, ...], PyTr
     )
 
 
-def _shaped(rows: T, batch: tuple[int, ...]) -> T:
+def _shaped[T](rows: T, batch: tuple[int, ...]) -> T:
     return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), rows)
 
 

@@ -1,6 +1,6 @@
 """Small operations on arrays that every model needs."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,9 +8,9 @@ import numpy.typing as npt
 from jax import lax
 from jaxtyping import Array
 
-ArrayLike: TypeAlias = Array | npt.ArrayLike
+type ArrayLike = Array | npt.ArrayLike
 """An array of JAX, NumPy, PyTorch, SciPy or pandas, or nested lists."""
-Scalar: TypeAlias = float | Array
+type Scalar = float | Array
 """A number, which may be traced."""
 
 

@@ -170,7 +170,7 @@ def shape(name: str, x: Any, expected: tuple[int, ...]) -> Any:
 
     try:
         chex.assert_shape(x, expected)
-    except (AssertionError, AttributeError):
+    except AssertionError, AttributeError:
         given = getattr(x, "shape", type(x).__name__)
         raise InputError(f"{name} must give an array of shape {expected}, not {given}") from None
     return x
@@ -195,7 +195,7 @@ def _foreign(x: Any) -> Any:
     elif hasattr(x, "__dlpack__") and not hasattr(x, "__array__"):
         try:
             x = np.from_dlpack(x)
-        except (RuntimeError, BufferError):  # NumPy has no bfloat16 and no GPU.
+        except RuntimeError, BufferError:  # NumPy has no bfloat16 and no GPU.
             return jax.numpy.from_dlpack(x)
     elif np.ma.is_masked(x):
         x = np.where(x.mask, np.nan, x.data)

@@ -3,11 +3,10 @@
 import collections
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxdr.core.errors import InputError
 
-T = TypeVar("T")
 _MOST_LISTED = 60
 
 
@@ -21,7 +20,7 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
     return InputError(f"unknown {what} {name!r}{hint}{listed}")
 
 
-def choose(what: str, name: Any, options: Mapping[str, T]) -> T:
+def choose[T](what: str, name: Any, options: Mapping[str, T]) -> T:
     """Turn a name into its value, ignoring letter case and hyphens against underscores.
 
     Example:

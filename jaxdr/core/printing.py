@@ -6,7 +6,7 @@ import html
 import math
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,14 +14,12 @@ import numpy as np
 from jaxdr.core import checks
 from jaxdr.core.status import Status
 
-T = TypeVar("T", bound=type)
-
 _MOST_NUMBERS = 12
 
 MOST_ROWS = 40
 
 
-def readable(**enums: type[enum.IntEnum]) -> Callable[[T], T]:
+def readable[T: type](**enums: type[enum.IntEnum]) -> Callable[[T], T]:
     """Decorate a `NamedTuple`. The field `status`, and those in `enums`, are shown by name.
 
     Example:

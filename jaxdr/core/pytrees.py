@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 import jax
 from jax.tree_util import Partial
@@ -12,7 +12,6 @@ from jax.tree_util import Partial
 from jaxdr.core import checks
 from jaxdr.core.errors import InputError
 
-T = TypeVar("T")
 _REQUIRED: Any = dataclasses.MISSING
 
 
@@ -36,7 +35,7 @@ def hook(default: Any = _REQUIRED) -> Any:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static, dataclasses.field))
-def pytree(cls: type[T]) -> type[T]:
+def pytree[T](cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass that `jit`, `vmap` and `grad` can take as an argument.
 
     Its fields are checked when it is made. Objects with equal fields are equal, but one that holds

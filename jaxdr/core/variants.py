@@ -3,17 +3,15 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from jaxdr.core import checks
 from jaxdr.core.errors import InputError
 from jaxdr.core.names import choose, unknown
 from jaxdr.core.pytrees import Bound, traceable
 
-T = TypeVar("T")
 
-
-class Variants(dict[str, T]):
+class Variants[T](dict[str, T]):
     """A table of names, to which users can add. Its values are of one `kind`."""
 
     _tables: ClassVar[list["Variants"]] = []
@@ -59,7 +57,7 @@ def settings_of(variant: Any) -> list[str]:
     return [p.name for p in parameters if p.default is not p.empty]
 
 
-def with_settings(variant: T, /, **settings: Any) -> T:
+def with_settings[T](variant: T, /, **settings: Any) -> T:
     """A copy of a method, rule or learner with other settings. Floats may be traced.
 
     Args:
@@ -105,7 +103,7 @@ class Configured(str):
     tried: Mapping[str, Sequence[Any]]
     used = False
 
-    def configure(self, what: str, variant: T, table: Mapping[str, T]) -> T:
+    def configure[T](self, what: str, variant: T, table: Mapping[str, T]) -> T:
         """The variant with the settings."""
         known = [n for rival in self.rivals for n in settings_of(choose(what, rival, table))]
         for name, values in self.tried.items():
@@ -133,7 +131,7 @@ def _hooks(variant: Any) -> dict[str, Any]:
     }
 
 
-def _applied(variant: T, settings: Mapping[str, Any]) -> T:
+def _applied[T](variant: T, settings: Mapping[str, Any]) -> T:
     known = settings_of(variant)
     own = {name: value for name, value in settings.items() if name in known}
     return with_settings(variant, **own) if own else variant

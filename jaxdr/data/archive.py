@@ -99,7 +99,7 @@ def _tensor(name: str, values: Any) -> np.ndarray:
 def _header(path: Path, text: str | None, kind: str, version: int) -> dict[str, Any]:
     try:
         header = json.loads(text or "")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         header = None
     match header:
         case {"kind": str(held), "version": int(layout), "metadata": dict()}:

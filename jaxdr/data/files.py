@@ -36,7 +36,7 @@ def reading(path: Path, advice: str = "") -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into an `InputError`."""
     try:
         yield
-    except (InputError, PermissionError, Warning):
+    except InputError, PermissionError, Warning:
         raise
     except Exception as error:
         # NumPy's own message for objects advises unpickling.

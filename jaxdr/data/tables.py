@@ -162,7 +162,7 @@ class Table(Rows):
                 cause += "; save it without thousands separators or units"
             elif row == 0 and not self.header:
                 cause += "; if this line is a header, set the option header"
-            raise self.fault(row, cause)
+            raise self.fault(int(row), cause)
         return values
 
     def _bits(self, columns: list[int]) -> list[list[str]]:
@@ -236,8 +236,6 @@ class Table(Rows):
         import pandas as pd
 
         options = {"names": range(shape[1]), "sep": self.mark, "low_memory": False, **self.dialect}
-        if pd.__version__.startswith(("2.", "3.0.")):
-            options["float_precision"] = "round_trip"
         text = io.BytesIO("\n".join([*self.texts, ""]).encode())
         try:
             frame = pd.read_csv(text, na_filter=False, skip_blank_lines=False, **options)

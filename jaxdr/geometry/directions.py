@@ -153,7 +153,7 @@ def _fitted(codes: np.ndarray, column: np.ndarray, levels: np.ndarray) -> tuple[
     try:
         numbers = levels.astype(float)
         continuous = (numbers % 1).any() or 4 * len(levels) > len(codes)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         continuous = False
     if continuous and knots < len(levels):
         places = np.quantile(numbers, np.linspace(0, 1, knots))

@@ -179,9 +179,9 @@ def _box_frame(box: Any, dim: int) -> np.ndarray:
     """The matrix that takes (y, 1) in the cube from -1 to 1 to (x, 1) in the box."""
     try:
         low, high = (np.broadcast_to(np.asarray(end, float), dim) for end in box)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"box must be (low, high), each one number or {dim}, not {box}") from None
-    if not (np.isfinite([low, high]).all() and (low < high).all()):
+    if not (np.isfinite(np.stack([low, high])).all() and (low < high).all()):
         raise InputError(f"box must be finite, with low below high, not {box}")
     return np.block([[np.diag(high - low) / 2, (low + high)[:, None] / 2], [np.zeros(dim), 1]])
 

@@ -64,7 +64,7 @@ def read_environment(folder: Path) -> dict[str, Any]:
     try:
         recorded = json.loads(read_text(path))
         newer = recorded["format"] > environment.FORMAT
-    except (json.JSONDecodeError, KeyError, TypeError):
+    except json.JSONDecodeError, KeyError, TypeError:
         raise InputError(f"{path}: damaged, or not written by jaxdr") from None
     if newer:
         raise InputError(f"{folder}: format {recorded['format']} needs a newer jaxdr")

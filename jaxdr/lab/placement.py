@@ -171,7 +171,7 @@ def _going_on(folder: Path, record: Record, found: Record | None) -> Place:
 def _read(folder: Path) -> Record | None:
     try:
         return Record.model_validate_json((folder / RECORD).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, pydantic.ValidationError):
+    except FileNotFoundError, NotADirectoryError, pydantic.ValidationError:
         return None
 
 

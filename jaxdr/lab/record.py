@@ -131,7 +131,7 @@ def _source(plan: Plan) -> str | None:
     file = Path(plan.config.study.rpartition(":")[0])
     try:
         return checksum(file) if file.is_file() else digest(inspect.getsource(plan.study.trial))
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return None
 
 

@@ -224,7 +224,7 @@ def interactive(
     for name, value in (("decay", decay), ("rate", rate), ("cue_strength", cue_strength)):
         checks.within(name, value, 0, 1)
     w, b = _couplings(weights, 0.0)
-    return Interactive(w, b, *map(jnp.float32, (floor, rest, decay, rate, cue_strength)), signed)  # type: ignore[misc, call-arg]
+    return Interactive(w, b, *map(jnp.float32, (floor, rest, decay, rate, cue_strength)), signed)  # type: ignore[call-arg, arg-type]
 
 
 def interactive_memory(weights: ArrayLike | Hopfield) -> Interactive:

@@ -69,7 +69,7 @@ class Structures(Tabular):
         """The name in a role, or None if it is empty or not `found`. For a batch, a list."""
         (place,) = naming.places("role", [role], self.roles)
         fillers = np.where(self.found, np.asarray(self.fillers)[..., place], EMPTY)
-        return np.array([*self.names, None], object)[fillers[None]].tolist()[0]
+        return np.array([*self.names, None], object)[fillers[None].astype(int)].tolist()[0]
 
     def table(self) -> dict[str, list]:
         fillers, names = np.asarray(self.fillers), (*self.names, "")

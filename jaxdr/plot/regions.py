@@ -23,7 +23,7 @@ MAX_SLIDER_UNITS = 48
 
 _INK = "#30363D"
 _TINTS = [
-    colors.to_hex(1 - strength * (1 - np.array(colors.to_rgb(colour))))
+    colors.to_hex(tuple(1 - strength * (1 - np.array(colors.to_rgb(colour)))))
     for colour in COLOURS[:6]
     for strength in (0.2, 0.4, 0.6)
 ]

@@ -88,7 +88,7 @@ class SelfInhibition(Method):
         usual = 16 if size.room <= 48 else 32 if size.room <= wide else 64
         return min(items, self.groups or usual)
 
-    def _schedule(self, size: Size, parts: int) -> list[Array]:
+    def _schedule(self, size: Size, parts: int) -> list[Any]:
         """The window, the inhibition, the cover and the weight of fatigue, for up to 2^i sweeps."""
         # A query of similarity s takes about 1 / s² as long, and has the room of s² dim elements.
         load = math.exp(math.log(size.search_space) - math.log(max(size.items) * size.dim))

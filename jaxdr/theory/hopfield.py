@@ -155,7 +155,7 @@ def _turning_point(temperature: float) -> float:
     ).x
 
 
-def _density(x: np.ndarray | float) -> np.ndarray:
+def _density(x: np.ndarray | float) -> np.ndarray | float:
     return np.exp(-np.square(x) / 2) / math.sqrt(2 * math.pi)
 
 

@@ -6,7 +6,7 @@ function is static and its numbers are leaves, so a new learning rate needs no n
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +23,7 @@ from jaxdr.train import modules
 
 History = dict[str, Float[Array, "epochs ..."]]
 
-Optimizer: TypeAlias = optax.GradientTransformation | Partial
+type Optimizer = optax.GradientTransformation | Partial
 
 
 class Checkpoint(NamedTuple):
@@ -159,7 +159,7 @@ def annealed_adam(rate: ArrayLike, updates: ArrayLike) -> Partial:
 
 def factory(optimizer: Optimizer) -> Callable[[], optax.GradientTransformation]:
     """Accept an optimizer or a factory of one, as a factory that `jit` can take."""
-    if not isinstance(optimizer, Optimizer | Bound):
+    if not isinstance(optimizer, optax.GradientTransformation | Partial | Bound):
         raise InputError(f"optimizer must be like train.adam(0.01) or optax's, not {optimizer!r}")
     return optimizer if callable(optimizer) else traceable("optimizer", _given, optimizer=optimizer)
 

@@ -14,7 +14,7 @@ References:
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -37,7 +37,6 @@ _PATIENCE = 20
 # A residual with less than this share of a term's energy is rounding error.
 _EXPLAINED = 1e-4
 _TINY = 1e-30
-F = TypeVar("F", bound=Callable)
 
 
 class Layout(NamedTuple):
@@ -159,7 +158,7 @@ def decode(
     return results
 
 
-def codebook_first(name: str) -> Callable[[F], F]:
+def codebook_first[F: Callable](name: str) -> Callable[[F], F]:
     """Guard a decoder: a batch of rows could be a codebook in the wrong place, so it is named."""
 
     def guard(function: Any) -> Any:

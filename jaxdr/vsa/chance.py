@@ -10,7 +10,7 @@ import math
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -28,7 +28,6 @@ from jaxdr.vsa.space import DRAWN, Space, Vectors
 SAMPLE = 32
 _MOST_KNOWN = 1000
 
-T = TypeVar("T")
 # What `looks_random` has found, by the identity of an array and by the content of its sample.
 _known: dict[tuple, bool] = {}
 
@@ -113,7 +112,7 @@ def looks_random(space: Space, name: str, codebook: Vectors, form: Callable = em
     return random
 
 
-def in_doubt(doubt: Bool[Array, ""], revise: Callable[[], T], usual: T) -> T:
+def in_doubt[T](doubt: Bool[Array, ""], revise: Callable[[], T], usual: T) -> T:
     """`revise()` in case of doubt, and else `usual`."""
     # Unlike `cond`, a loop of no steps costs nothing under `vmap`.
     return lax.while_loop(lambda x: x[0], lambda _: (jnp.array(False), revise()), (doubt, usual))[1]

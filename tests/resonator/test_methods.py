@@ -145,7 +145,9 @@ def test_block_codes_follow_the_authors_rule(key, length):
     query = np.eye(length)[(places[0, 3] + places[1, 8]) % length]
     estimates, expected = [*books.mean(1)], []
     for f in (0, 1):
-        unbound = [np.roll(x[::-1], 1 + q.argmax()) for x, q in zip(estimates[1 - f], query, strict=True)]
+        unbound = [
+            np.roll(x[::-1], 1 + q.argmax()) for x, q in zip(estimates[1 - f], query, strict=True)
+        ]
         expected.append(1 - np.abs(unbound - books[f]).max((1, 2)))
         weights = np.where(expected[-1] > 0.03, expected[-1], 0)
         estimates[f] = np.tensordot(weights / weights.sum(), books[f], 1)

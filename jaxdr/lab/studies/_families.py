@@ -66,10 +66,8 @@ def _spanning_trees(key: PRNGKeyArray, nodes: int) -> Scores:
         is_tree[tuple(np.isin(range(count), chosen) * 1)] = (
             abs(np.linalg.det(ends[list(chosen)])) > 0.5
         )
-    split = is_tree.transpose(noise.generator(key).permutation(count)).reshape(
-        2 ** (count // 2), -1
-    )
-    return {"other": np.linalg.matrix_rank(split)}
+    split = is_tree.transpose(*noise.generator(key).permutation(count))
+    return {"other": int(np.linalg.matrix_rank(split.reshape(2 ** (count // 2), -1)))}
 
 
 def _circuit(channels: int, key: PRNGKeyArray, patches: int) -> Scores:

@@ -72,7 +72,9 @@ def _episodes(key: PRNGKeyArray, space: vsa.Space) -> tuple[Array, Array]:
 
     creatures = merged(names, species[np.array([*SPECIES.values()])])[cast]
     # A creature's context is the bundle of all the roles that it plays in its episode.
-    contexts = space.normalize(space.bundle(roles[:4], cast[:, :, None] == cast[:, None, :]))
+    contexts = space.normalize(
+        space.bundle(roles[:4], jnp.equal(cast[:, :, None], cast[:, None, :]))
+    )
     both = jnp.stack([creatures, merged(creatures, contexts)])
     events = frame(verbs[:2], roles[:4].reshape(2, 2, -1), both.reshape(2, len(cast), 2, 2, -1))
     stories = frame(verbs[2], links[:2], events)

@@ -50,7 +50,7 @@ def _onions(key: PRNGKeyArray, method: str, prior: float, **_: Any) -> dict[str,
     estimates = jnp.stack(
         [relations.estimate(n, asked).probability for n in (first, second, quirk)]
     )
-    _, gorilla, _, trout = estimates.T
+    gorilla, trout = estimates[:, 1], estimates[:, 3]
     rise, fall = gorilla[1] - gorilla[0], gorilla[1] - gorilla[2]
     shift = jnp.abs(trout - trout[0]).max()
 

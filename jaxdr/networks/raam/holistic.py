@@ -1,7 +1,7 @@
 """Small networks that work on codes directly, without decoding them."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -68,9 +68,6 @@ class Transformation(Probe):
         return self.net(codes)
 
 
-P = TypeVar("P", bound=Probe)
-
-
 def train_detector(key: PRNGKeyArray, codes: Codes, labels: ArrayLike, **options: Any) -> Detector:
     """Train a network to tell the codes that have a feature from those that do not.
 
@@ -114,7 +111,7 @@ def commoner_class(taught: ArrayLike, tested: ArrayLike) -> Bool[Array, "..."]:
     return jnp.asarray(tested, bool) == (jnp.asarray(taught, bool).mean() > 0.5)
 
 
-def _train(
+def _train[P: Probe](
     kind: type[P],
     key: PRNGKeyArray,
     codes: Any,
@@ -143,7 +140,9 @@ def _train(
 
 
 @jax.jit(static_argnums=(0, 2, 3, 4))
-def _begin(kind: type[P], key: Array, inputs: int, hidden: int, shape: tuple[int, ...]) -> P:
+def _begin[P: Probe](
+    kind: type[P], key: Array, inputs: int, hidden: int, shape: tuple[int, ...]
+) -> P:
     draw, sizes = (
         jax.nn.initializers.lecun_normal(dtype=jnp.float32),
         (inputs, hidden, math.prod(shape)),
