@@ -8,7 +8,7 @@ PYTEST := pytest --quiet --numprocesses auto --maxprocesses 8 --dist worksteal -
 # Without cached bytecode, each process spends eight seconds more on its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run reproduce reproductions test lint bench notebooks docs constraints
+.PHONY: run reproduce reproductions test test-all lint bench notebooks docs constraints
 
 run: $(VENV)/.core
 	$(BIN)/jaxdr run resonator-capacity
@@ -21,6 +21,9 @@ reproductions: $(VENV)/.core
 	$(BIN)/python docs/reproductions.py runs
 
 test: $(VENV)/.dev
+	$(BIN)/$(PYTEST) -m "not slow"
+
+test-all: $(VENV)/.dev
 	$(BIN)/$(PYTEST)
 
 lint: $(VENV)/.dev

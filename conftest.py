@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import re
 import tempfile
 
 import hypothesis
@@ -29,6 +30,7 @@ QUICK_COMPILER = (
 def pytest_configure(config):
     """Notebooks and other subprocesses inherit the settings."""
     config.addinivalue_line("markers", "optimized: runs longer than it compiles")
+    config.addinivalue_line("markers", "slow: listed in tests/slow.txt")
     if not hasattr(config, "workerinput"):
         # All processes of a run share their programs, and leave the user's own cache alone.
         folder = tempfile.TemporaryDirectory(prefix="jaxdr-programs-")
@@ -47,8 +49,13 @@ def pytest_configure(config):
         jax.config.update("jax_disable_most_optimizations", True)
 
 
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    lines = (config.rootpath / "tests/slow.txt").read_text().splitlines()
+    slow = re.compile("|".join(line for line in lines if line and not line.startswith("#")))
     for item in items:
+        if slow.search(item.nodeid):
+            item.add_marker("slow")
         if item.name.endswith(("resonators.ipynb", "run[word-meaning.md]", "run[resonators.md]")):
             item.add_marker("optimized")
 

@@ -19,6 +19,7 @@ nav:
   - Models:
       - Algebras: vsa.md
       - From torchhd: torchhd.md
+      - Factorization: factorization.md
       - Resonators: resonators.md
       - Scenes and trees: scenes.md
       - Exact factorization: exact.md

@@ -70,14 +70,15 @@ def timed(function, *size):
 
 
 def large():
-    names = "ms", "right", "compile s", "resonator at", "ms", "right", "ratio"
+    names = "ms", "right", "compile s", "resonator at", "ms", "right", "ratio", "peak so far, GB"
     header("space", "N", "F", "M", "combinations", *names)
     for name, *size, peer in LARGE:
         ours, theirs = timed(jaxdr.factorize, name, *size), timed(resonator.factorize, name, *peer)
         where = "the same" if list(peer) == size else str(peer[:3])
         total = f"{size[2] ** size[1]:.1e}"
-        row(name, *size[:3], total, *ours, where, *theirs[:2], theirs[0] / ours[0])
-    print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB\n")
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        row(name, *size[:3], total, *ours, where, *theirs[:2], theirs[0] / ours[0], peak)
+    print()
 
 
 def any_size():

@@ -102,7 +102,7 @@ def test_a_study_can_say_that_small_numbers_are_no_shares(tmp_path):
 
 def test_a_trial_that_is_nan_is_not_hidden():
     for values in ([1.0, np.nan, 3.0], [0.5, np.nan]):
-        assert estimate(values).to_array().isnull().all()
+        assert estimate(values).to_dataarray().isnull().all()
 
 
 def test_every_metric_has_its_column_whatever_its_name_type_or_shape(tmp_path):
