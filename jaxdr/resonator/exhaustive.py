@@ -199,8 +199,12 @@ def _comparison(space: Space, queries: Vectors, lasts: Any) -> Callable[[Vectors
 
 def _tamed(space: Space, x: Vectors) -> Vectors:
     """Vectors on a scale at which products neither overflow nor vanish. It changes no cosine."""
-    bilinear = type(space)._powers is not Space._powers
-    return rescaled(x) if bilinear and space._has_counts and not whole(x) else x
+    if type(space)._powers is Space._powers or not space._has_counts or whole(x):
+        return x
+    if not jnp.iscomplexobj(x):
+        return rescaled(x)
+    size = jnp.maximum(abs(x.real), abs(x.imag)).max(-1, keepdims=True) + 1e-37
+    return lax.complex(x.real / size, x.imag / size)  # Far faster than complex division.
 
 
 def _odds(space: Space, queries: Vectors, signal: Any, top: Array) -> Callable[[Array], Array]:

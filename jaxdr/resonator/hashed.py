@@ -58,8 +58,9 @@ def search(
     rounds then count half, and they prove nothing once two products are beyond chance, since
     similar products take each other's slots.
     """
-    space, books = setup.space, setup.ready().phasors
-    targets = values(space, queries).astype(jnp.result_type(books[0], jnp.float32))
+    space, books = setup.space, [*map(setup.space.phasors, setup.books)]
+    kind = jnp.complex64 if any(map(jnp.iscomplexobj, books)) else jnp.float32
+    targets = values(space, queries).astype(kind)
     targets = unit_modulus(floats(space.phasors(queries))) if proves else targets
     present = (targets != 0).mean(-1, jnp.float32)
     chances = jnp.float32(costs.success(items(setup.books), layout) / (1 + proves))
