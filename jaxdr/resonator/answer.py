@@ -140,6 +140,8 @@ def answers(
     """The arrays of an `Answer`, for `numbered` queries and arguments that have been checked."""
     first = asked.plan(rows[1].size)[0]
     brief = first.route == Route.EXHAUSTIVE and first.seconds * rows[1].size < routes.BRIEF
+    # As one program it would always compile the review that graded spaces seldom need.
+    brief &= not arguments.is_graded(setup.space)
     return _factorize(
         rows, key, setup, bar, signal, asked=asked._replace(best=others + 1), work=asked.work(),
         at_once=routes.AT_ONCE, long=not brief,

@@ -17,7 +17,7 @@ from jaxdr._kernels import bits
 from jaxdr._kernels.hashing import GROUP, Layout
 from jaxdr._kernels.rates import Rates
 from jaxdr.core import InputError, checks
-from jaxdr.resonator.arguments import default_max_steps
+from jaxdr.resonator.arguments import default_max_steps, is_graded
 from jaxdr.vsa.elementwise import BSC, MAP, MAPC
 from jaxdr.vsa.fhrr import FHRR
 from jaxdr.vsa.space import Space
@@ -34,6 +34,8 @@ _PATIENCE = 7
 # Every combination is tried if that takes no longer than this: at once where the codebooks are not
 # random, and else for a query in which nothing was found.
 _SMALL, _FAIRLY_SMALL = 0.25, 1.0
+# So it is, too, where the other routes would drop the sizes of the elements.
+_TINY = 1e-3
 _MOST_LISTED = 2**14
 
 
@@ -253,6 +255,7 @@ def plan(
         return _hashing(problem, enough, sums) if hashing[0] <= seconds else ()
 
     fast = hashing[min(_USUAL, faintest - 1)] + problem.check
+    fast = max(fast, _TINY * is_graded(problem.space))
     if whole.seconds <= min(max(fast, _SMALL * doubt), seconds):
         return (whole,)
     # A sum gets its own tables, which find a faint product much sooner than shared ones.

@@ -36,6 +36,7 @@ def _frontier(results: xr.Dataset) -> Iterator[tuple[str, Any]]:
         ax.set(xlabel="search space (combinations)", ylabel="seconds for a query")
         ax.set_title("" if noise is None else f"{noise:.0%} flipped")
         plot.log_axes(ax, True, True)
+        ax.set_xlim(rows.search_space.min() / 3, 3 * max(rows.search_space.max(), 1e14))
     plot.legend(figure)
     yield "Time for a query on each route, as far as it solves at least half of them.", figure
 
