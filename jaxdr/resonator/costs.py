@@ -174,9 +174,10 @@ def most_unknowns(space: Space) -> int:
 
 
 @functools.lru_cache(256)
-def layout(problem: Problem, own: bool) -> Layout | None:
+def layout(problem: Problem, own: bool, proves: bool = False) -> Layout | None:
     """The tables that find a noisy query soonest, if there are any."""
-    waiting = 1 if own else problem.queries / (1 + math.log(problem.queries))  # for the slowest
+    # Tables are built until the slowest query ends. A proof takes about as long for each.
+    waiting = 1 if own else problem.queries / (1 if proves else 1 + math.log(problem.queries))
 
     def seconds(layout: Layout) -> float:
         building, looking = round_costs(problem, layout)

@@ -163,7 +163,7 @@ def _search(
 ) -> Factorization:
     problem = problem._replace(queries=max(len(queries), 1))
     usual, _ = _scan_costs(problem, seconds)
-    tables, scans = costs.layout(problem, False), not math.isinf(usual)
+    tables, scans = costs.layout(problem, False, proves=True), not math.isinf(usual)
     indices: Any = np.zeros((len(queries), len(problem.items)), np.int32)
     sure: Any = np.zeros(len(queries), bool)
     if not len(queries):
