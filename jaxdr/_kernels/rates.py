@@ -35,19 +35,7 @@ class Rates(NamedTuple):
     scores: int
 
 
-_CPU = Rates(
-    4e-5,
-    1e-5,
-    2.2e-11,
-    5e-10,
-    3e-10,
-    9e-10,
-    20,
-    22,
-    2**15,
-    32,
-    2**19,
-)
+_CPU = Rates(4e-5, 1e-5, 2.2e-11, 5e-10, 3e-10, 9e-10, 20, 22, 2**15, 32, 2**19)
 # Estimates, not measurements.
 _ACCELERATOR = Rates(1e-4, 1.5e-4, 5e-14, 3e-12, 1e-12, 1e-11, 24, 24, 2**24, 1024, 2**25)
 
