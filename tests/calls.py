@@ -184,6 +184,7 @@ TABLE = {
         **each("Space", vsa.SPACES, operations),
         "cleanup": lambda f, k, x: f(MAP, x, x),
         "prepare": lambda f, k, x: vsa.cleanup(MAP, f(MAP, x), x),
+        "soft_cleanup": lambda f, k, x: f(MAP, x, x, temperature=0.5),
         "take": lambda f, k, x: f(MAP, x, LABELS),
         "top_k": lambda f, k, x: f(MAP, x, x, 2),
     },
@@ -339,7 +340,7 @@ TABLE = {
         "from_weights": lambda f, k, x: f(weights(x)),
         "hebb": lambda f, k, x: f(x),
         "overlaps": lambda f, k, x: f(hebb(x), x),
-        "projection": lambda f, k, x: f(x),
+        "projection": lambda f, k, x: f(x).inputs(x),
         "remove_units": lambda f, k, x: f(hebb(x), x[0] > 0),
         "settle": lambda f, k, x: f(k, hebb(x), x),
         "settle warm": lambda f, k, x: f(k, hebb(x), x, temperature=0.5),
@@ -473,7 +474,7 @@ CALLS = {
     for module, calls in TABLE.items()
     for name, call in calls.items()
 }
-CALLS["factorize"] = lambda k, x: jaxdr.factorize(k, MAP, books(x), x)
-CALLS["factorize hashed"] = lambda k, x: (
-    jaxdr.factorize(k, MAP, books(x), x[:3] * x[3:], route="hashed").indices
+CALLS["factorize"] = partial(lambda f, k, x: f(k, MAP, books(x), x), jaxdr.factorize)
+CALLS["factorize hashed"] = partial(
+    lambda f, k, x: f(k, MAP, books(x), x[:3] * x[3:], route="hashed").indices, jaxdr.factorize
 )

@@ -8,9 +8,16 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 
+@jax.custom_jvp
 def from_phases(phases: Array) -> Array:
     """Complex numbers of modulus 1."""
     return jax.lax.complex(cos(phases), cos(phases, quarters=1))
+
+
+@from_phases.defjvp
+def _turned(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    waves, (change,) = from_phases(*primals), tangents
+    return waves, jax.lax.complex(-waves.imag * change, waves.real * change)
 
 
 def cos(phases: Array, quarters: int | Array = 0) -> Array:

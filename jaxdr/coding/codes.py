@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, Shaped
 from jaxdr._batching import batched, fitting
 from jaxdr.coding.box import Box
 from jaxdr.core import ArrayLike, Status, checks, printing
+from jaxdr.core.gradients import is_float, no_gradient, refuse_at_once
 
 MAX_UNITS = 2**24
 MAX_POINTS = 64
@@ -98,7 +99,7 @@ def encode(code: Code, points: ArrayLike) -> Shaped[Array, "... units"]:
         >>> encode(coding.from_centres([[0.2], [0.5], [0.8]], 0.2), [0.35]).tolist()
         [True, True, False]
     """
-    return _encode(code, check_code(code).box.check(points))
+    return _smooth(points, _encode(code, check_code(code).box.check(points)))
 
 
 def encode_several(code: Code, points: ArrayLike) -> Shaped[Array, "... units"]:
@@ -107,9 +108,10 @@ def encode_several(code: Code, points: ArrayLike) -> Shaped[Array, "... units"]:
     A unit is on if any point turns it on. Graded activities combine as 1 - Π (1 - a).
     A point outside the box is an error; under `jit`, no unit of its scene is on.
     """
-    return _encode_several(code, check_code(code).box.check(points, rows=True))
+    return _smooth(points, _encode_several(code, check_code(code).box.check(points, rows=True)))
 
 
+@no_gradient("compare the activity with coding.encode of a point, in Gaussian zones")
 def decode(code: Code, activity: ArrayLike) -> Decoded:
     """Find the point whose code is nearest to each activity of shape (..., units).
 
@@ -129,6 +131,7 @@ def decode(code: Code, activity: ArrayLike) -> Decoded:
     return decoded._replace(point=code.box.absolute(decoded.point))
 
 
+@no_gradient("compare the activity with coding.encode of a point, in Gaussian zones")
 def decode_several(code: Code, activity: ArrayLike, max_points: int = 8) -> Found:
     """Find the points that each activity holds, without being told how many.
 
@@ -155,6 +158,12 @@ def decode_several(code: Code, activity: ArrayLike, max_points: int = 8) -> Foun
 def check_code(code: Any) -> Code:
     """Accept one."""
     return checks.made("code", code, Code, "zones, separate or cells")
+
+
+def _smooth(points: ArrayLike, activity: Array) -> Array:
+    if not is_float(activity):
+        refuse_at_once("hard zones have no gradient; use profile=coding.gaussian", points)
+    return activity
 
 
 def together(activities: Array) -> Array:

@@ -5,6 +5,7 @@ from . import continuous as continuous
 from . import dense as dense
 from . import hopfield as hopfield
 from . import restricted as restricted
+from . import retrieval as retrieval
 from . import sparse as sparse
 from .interface import Memory as Memory
 from .interface import Recall as Recall

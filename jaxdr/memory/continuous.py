@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax.scipy.special import xlogy
 from jaxtyping import Array, Float
 
-from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, noise, pytree, static
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, gradients, noise, pytree, static
 from jaxdr.memory import states
 from jaxdr.memory.hopfield.network import Hopfield, check_square
 from jaxdr.memory.hopfield.rules import basis
@@ -74,6 +74,10 @@ class Pulsed(Graded):
 
     max_steps: ClassVar[int] = 200
     noisy: ClassVar[bool] = True
+
+    def _guarded[T](self, cues: Array, result: T) -> T:
+        message = "random pulses have no gradient; use memory.continuous.graded, their mean"
+        return gradients.refuse(message, (self, cues), result)
 
     def _signal(self, state: Array, seed: Array) -> Array:
         return jnp.where(2 * noise.uniform(seed, self.units) - 1 < self.output(state), 1, -1)

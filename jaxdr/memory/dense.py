@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int8
 
 from jaxdr._kernels import sweeps
-from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, pytree, static
+from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, gradients, pytree, static
 from jaxdr.memory import states
 from jaxdr.memory.interface import Memory, SpinMemory
 
@@ -61,7 +61,8 @@ class Softmax(Memory):
 
     def attention(self, cues: ArrayLike) -> Float[Array, "... patterns"]:
         """The weight that each cue gives each pattern."""
-        return self._attention(self.start(jnp.asarray(self.check(cues), jnp.float32)))
+        cues = jnp.asarray(self.check(cues), jnp.float32)
+        return self._guarded(cues, self._attention(self.start(cues)))
 
     def energy(self, state: ArrayLike) -> Float[Array, "..."]:
         """What each step lowers: ½ |s|² - log Σ exp(β score) / β, with the maximum for no β."""
@@ -80,6 +81,13 @@ class Softmax(Memory):
 
     def output(self, state: Array) -> Array:
         return state * self.scale
+
+    def _guarded[T](self, cues: Array, result: T) -> T:
+        message = (
+            "without a beta, a softmax memory picks one pattern and has no gradient to its cues; "
+            "give it a beta, and recall with a small max_steps"
+        )
+        return gradients.refuse(message, cues, result) if self.beta is None else result
 
     def _scores(self, state: Array) -> tuple[Array, Array]:
         if not self.euclidean:
@@ -132,7 +140,7 @@ def softmax(patterns: ArrayLike, beta: Scalar | None = None, *, euclidean: bool 
     Args:
         patterns: A row for each, used as given.
         beta: The sharpness. A small one recalls means of similar patterns. The default is the limit
-            of a large one, which recalls the best pattern exactly.
+            of a large one, which recalls the best pattern exactly and has no gradient to the cue.
         euclidean: Score a pattern by -½ |x - s|². False scores by x·s, as in the paper and in
             attention, under which a long pattern can capture the cues of a shorter one.
 

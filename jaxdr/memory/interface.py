@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree, Shaped
 
 from jaxdr._batching import batched, lanes, numbered
-from jaxdr.core import ArrayLike, Status, checks, driver, noise, printing
+from jaxdr.core import ArrayLike, Status, adjoint, checks, driver, gradients, noise, printing
 from jaxdr.core.driver import Trajectory
 from jaxdr.memory import states
 
@@ -84,10 +84,19 @@ class Memory:
         """Whether a cue says nothing. It ends as NON_FINITE, like one that holds NaN."""
         return False
 
+    def _guarded[T](self, cues: Array, result: T) -> T:
+        """The result of a recall from these cues, refusing any gradient that is of no use."""
+        if not gradients.is_float(jax.tree.leaves(result)[0]):
+            gradients.refuse_at_once(states.NO_GRADIENT, (self, cues))
+        return result
+
     def recall(
         self, key: PRNGKeyArray, cues: ArrayLike, *, max_steps: int | Array | None = None
     ) -> Recall:
         """Recall from a cue, or any batch of them, of shape (..., units).
+
+        A continuous memory has gradients, to the cues and to itself. They are those of all
+        `max_steps` steps, and take memory that does not depend on their number.
 
         Args:
             key: Draws any noise. Cue i uses `fold_in(key, i)`.
@@ -102,15 +111,16 @@ class Memory:
             [0.0, 1.0]
         """
         limit = checks.steps(self.max_steps if max_steps is None else max_steps)
-        problems = numbered(self.check(cues))
-        return _recall(problems, checks.key(key), self, limit, work=work_of(self.weight_count))
+        cues, work = self.check(cues), work_of(self.weight_count)
+        return self._guarded(cues, _recall(numbered(cues), checks.key(key), self, limit, work=work))
 
     def trace(
         self, key: PRNGKeyArray, cues: ArrayLike, *, max_steps: int | None = None
     ) -> Trajectory:
         """Recall, and record every step in a `Trajectory`."""
         steps = checks.count("max_steps", self.max_steps if max_steps is None else max_steps)
-        return _trace(numbered(self.check(cues)), checks.key(key), self, steps=steps)
+        cues = self.check(cues)
+        return self._guarded(cues, _trace(numbered(cues), checks.key(key), self, steps=steps))
 
 
 class SpinMemory(Memory):
@@ -161,8 +171,38 @@ def _result(outcome: driver.Outcome) -> Recall:
 @batched
 def _recall(problems: tuple, key: PRNGKeyArray, memory: Memory, max_steps: Array) -> Recall:
     cues, numbers = problems
-    seeded = cues, noise.seeds(key, numbers)
-    return _result(driver.settle(_dynamics(memory), seeded, max_steps, lanes(32, 4096)))
+    return _settled(memory, cues.astype(jnp.float32), noise.seeds(key, numbers), max_steps)
+
+
+def _settle(memory: Memory, cues: Array, seeds: Array, max_steps: Array) -> Recall:
+    return _result(driver.settle(_dynamics(memory), (cues, seeds), max_steps, lanes(32, 4096)))
+
+
+def _forward(*problem: Any) -> tuple[Recall, tuple]:
+    result = _settle(*problem)
+    return result, (*problem, result.steps, result.status)
+
+
+def _backward(saved: tuple, cotangent: Recall) -> tuple:
+    memory, cues, seeds, max_steps, steps, status = saved
+    if not gradients.is_float(cotangent.state):
+        return None, None, None, None
+    model = adjoint.Recurrence(
+        lambda own, cues: jax.vmap(own.start)(cues),
+        lambda own, state, steps: jax.vmap(own.step)(state, noise.fold(seeds, steps)),
+        lambda own, state: jax.vmap(own.output)(state),
+    )
+    # A bad cue has no gradient, and must not spoil that of the weights.
+    usable = cues, steps, cotangent.state
+    cues, steps, incoming = driver.select(
+        status != Status.NON_FINITE, usable, jax.tree.map(jnp.zeros_like, usable)
+    )
+    resting = status == Status.CONVERGED
+    return *adjoint.gradients(model, memory, cues, steps, resting, max_steps, incoming), None, None
+
+
+_settled = jax.custom_vjp(_settle)
+_settled.defvjp(_forward, _backward)
 
 
 @batched

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int8, PRNGKeyArray, Shaped
 
-from jaxdr.core import InputError, Scalar, checks
+from jaxdr.core import InputError, Scalar, checks, gradients
 from jaxdr.core.errors import InputWarning
 
 MAX_ENUMERATED = 20
@@ -22,6 +22,10 @@ MAX_ENUMERATED = 20
 OVERFULL = 0.8
 # In floats, since unsigned integers would wrap.
 _TO_SIGNS = "2 * x - 1.0"
+NO_GRADIENT = (
+    "two-valued patterns and units have no gradient; use memory.continuous.graded with a matrix, "
+    "memory.dense.softmax with a beta, or layers.HopfieldAssociation"
+)
 
 Spins = Int8[Array, "... units"]
 Patterns = Shaped[Array, "patterns units"]
@@ -135,6 +139,7 @@ def check_patterns(patterns: Any, name: str = "patterns") -> Any:
 def check_two_valued(patterns: Any, binary: bool, name: str = "patterns") -> Any:
     """Accept rows of ±1, or if `binary` of 0 and 1."""
     patterns = check_patterns(patterns, name)
+    gradients.refuse_at_once(NO_GRADIENT, patterns)
     return or_nan(patterns, _two_valued(name, patterns, binary))
 
 
@@ -163,6 +168,7 @@ def check_pairs(inputs: Any, targets: Any) -> tuple[Any, Any]:
 def check_two_valued_pairs(inputs: Any, targets: Any, binary: bool) -> tuple[Any, Any]:
     """Accept pairs of patterns of ±1, or if `binary` of 0 and 1."""
     inputs, targets = check_pairs(inputs, targets)
+    gradients.refuse_at_once(NO_GRADIENT, (inputs, targets))
     valid = _two_valued("inputs", inputs, binary) & _two_valued("targets", targets, binary)
     return or_nan(inputs, valid), or_nan(targets, valid)
 

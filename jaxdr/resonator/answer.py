@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxdr._batching import batched, numbered
 from jaxdr.core import InputError, checks, printing, pytree, static
+from jaxdr.core.gradients import no_gradient
 from jaxdr.resonator import arguments, routes
 from jaxdr.resonator.arguments import Codebooks, Setup
 from jaxdr.resonator.costs import Route
@@ -73,6 +74,7 @@ class Answer:
         return ({"names": self.names} if named else {}) | fields
 
 
+@no_gradient(arguments.TO_TRAIN)
 def factorize(
     key: PRNGKeyArray,
     space: Space,

@@ -19,12 +19,14 @@ from jaxdr.resonator.method import Method
 from jaxdr.resonator.published import Classic, least_squares
 from jaxdr.vsa import chance
 from jaxdr.vsa.blocks import SparseBlocks
-from jaxdr.vsa.elementwise import MAPC
+from jaxdr.vsa.elementwise import HLB, MAPC
 from jaxdr.vsa.hrr import HRR
 from jaxdr.vsa.space import Space, check_space
 
 Codebooks = Array | Sequence[Array]
 
+# The way round a search, which has no gradient.
+TO_TRAIN = "take the similarity to resonator.compose of its indices, or train a layers.Product"
 MAX_FACTORS = 32
 FEWEST_DEFAULT_STEPS = 1_000
 MOST_DEFAULT_STEPS = 200_000
@@ -85,11 +87,11 @@ def prepare(
     """
     books, method = codebooks(space, books), METHODS.resolve(method)
     stacks = [books] if isinstance(books, jax.Array) else books
-    if isinstance(space, MAPC) and not method._checked:
+    if isinstance(space, MAPC | HLB) and not method._checked:
         for stack in filter(checks.is_concrete, stacks):
             if stack.shape[-2] > 1 and (np.asarray(stack).min((-2, -1)) >= 0).any():
                 raise InputError(
-                    f"{type(method).__name__} sees only the signs of MAPC items, and a codebook "
+                    f"{type(method).__name__} sees only the signs of these items, and a codebook "
                     "has no negative element; leave out method: the default uses their values"
                 )
     if isinstance(method, published.BlockCodes) and isinstance(space, SparseBlocks):
@@ -155,4 +157,4 @@ def has_phasors(space: Space) -> bool:
 
 def is_graded(space: Space) -> bool:
     """Whether `space.phasors` drops the sizes of the elements."""
-    return isinstance(space, MAPC | HRR)
+    return isinstance(space, MAPC | HLB | HRR)

@@ -18,7 +18,7 @@ from jaxdr._kernels.hashing import GROUP, Layout
 from jaxdr._kernels.rates import Rates
 from jaxdr.core import InputError, checks
 from jaxdr.resonator.arguments import default_max_steps, is_graded
-from jaxdr.vsa.elementwise import BSC, MAP, MAPC
+from jaxdr.vsa.elementwise import BSC, HLB, MAP, MAPC
 from jaxdr.vsa.fhrr import FHRR
 from jaxdr.vsa.space import Space
 
@@ -111,7 +111,7 @@ class Problem(NamedTuple):
     @property
     def binding(self) -> float:
         """The time to bind two vectors."""
-        plain = isinstance(self.space, MAP | BSC | MAPC | FHRR)
+        plain = isinstance(self.space, MAP | BSC | MAPC | HLB | FHRR)
         return self.width * self.rates.element * (1 if plain else 16)
 
     @property

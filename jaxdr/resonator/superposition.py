@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 from jaxdr._batching import batched, compiled, lanes, numbered, until
 from jaxdr.core import Status, checks, driver, noise, printing
 from jaxdr.core.arrays import floats
+from jaxdr.core.gradients import no_gradient
 from jaxdr.resonator import arguments, routes, solve
 from jaxdr.resonator.arguments import Codebooks, Setup
 from jaxdr.resonator.method import Method
@@ -74,6 +75,7 @@ class _State(NamedTuple):
     turn: Any
 
 
+@no_gradient(arguments.TO_TRAIN)
 def factorize(
     key: PRNGKeyArray,
     space: Space,

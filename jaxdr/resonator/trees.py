@@ -16,6 +16,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from jaxdr.core import InputError, checks, noise, printing
+from jaxdr.core.gradients import no_gradient
 from jaxdr.resonator import answer, arguments, solve, superposition
 from jaxdr.resonator.method import Method
 from jaxdr.vsa import chance
@@ -81,6 +82,7 @@ class Tree(NamedTuple):
         return dict(sorted(named.items()))
 
 
+@no_gradient("compare vsa.trees.query of a path with the items")
 def find(
     key: PRNGKeyArray,
     space: Space,
@@ -136,6 +138,7 @@ def find(
 
 
 @codebook_first("tree")
+@no_gradient("compare vsa.trees.query of a path with the items")
 def decode(
     key: PRNGKeyArray,
     space: Space,

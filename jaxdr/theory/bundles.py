@@ -63,6 +63,7 @@ ALGEBRAS = {
     "bsc": SIGNS,
     "map-i": Algebra(),
     "map-c": Algebra(kept=_clipped, blur=2.0, uneven=0.8),
+    "hlb": SIGNS,
     "hrr": Algebra(blur=2.0, uneven=1.0),
     "vtb": Algebra(blur=1.0, uneven=1.0, fitting=lambda dim: (math.isqrt(dim - 1) + 1) ** 2),
     "mbat": Algebra(),

@@ -17,6 +17,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from jaxdr._batching import compiled
+from jaxdr._kernels.convolutions import channels_last
 from jaxdr.core import InputError, Status, checks, printing
 from jaxdr.core.pytrees import Bound, traceable
 from jaxdr.train import modules
@@ -202,8 +203,8 @@ def _minimize(
     def update(state: tuple, key: Array, batch: PyTree) -> tuple:
         (params, rest), at = state
         given = rest, key, batch, at.carry
-        gradient, ((params, rest), metrics, carry) = jax.grad(objective, has_aux=True)(
-            params, *given
+        gradient, ((params, rest), metrics, carry) = channels_last(
+            jax.grad(objective, has_aux=True), params, *given
         )
         # For a complex parameter, the loss rises fastest along the conjugate of JAX's gradient.
         gradient = jax.tree.map(jnp.conj, gradient)

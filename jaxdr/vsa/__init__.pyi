@@ -10,6 +10,7 @@ from . import trees as trees
 from .blocks import SparseBlocks as SparseBlocks
 from .cancellation import Members as Members
 from .elementwise import BSC as BSC
+from .elementwise import HLB as HLB
 from .elementwise import MAP as MAP
 from .elementwise import MAPC as MAPC
 from .elementwise import MAPI as MAPI
@@ -28,6 +29,7 @@ from .nearest import Codebook as Codebook
 from .nearest import Match as Match
 from .nearest import cleanup as cleanup
 from .nearest import prepare as prepare
+from .nearest import soft_cleanup as soft_cleanup
 from .nearest import top_k as top_k
 from .space import Space as Space
 from .tensor import TensorProduct as TensorProduct

@@ -29,6 +29,7 @@ class Algebra(abc.ABC):
     is_commutative: ClassVar[bool] = True
     has_signs: ClassVar[bool] = False
     _has_counts: ClassVar[bool] = True  # Whether integer results can outgrow their type.
+    _is_discrete: ClassVar[bool] = False  # Whether `_normalize` is a step function.
 
     def __init_subclass__(cls) -> None:
         jax.tree_util.register_static(cls)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -41,6 +41,8 @@ class SparseBlocks(Space):
     """
 
     block_size: int = 0
+
+    _is_discrete: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,4 @@
-"""Spaces of real vectors that bind element by element: three kinds of MAP, and spatter codes."""
+"""Spaces of real vectors that bind element by element: kinds of MAP, HLB and spatter codes."""
 
 import dataclasses
 from typing import Any, ClassVar
@@ -34,6 +34,7 @@ class MAP(Space):
     """
 
     has_signs: ClassVar[bool] = True
+    _is_discrete: ClassVar[bool] = True
 
     def _random(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
         return random_signs(key, shape)
@@ -96,6 +97,8 @@ class MAPI(MAP):
 
     limit: int = checks.MAX_COUNT
 
+    _is_discrete: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "limit", checks.count("limit", self.limit))
@@ -145,7 +148,47 @@ class MAPC(Space):
 
     def phasors(self, x: Vectors) -> Vectors:
         # The sizes of a product crowd into a few elements; its signs weigh all equally.
-        return jnp.where(jnp.isfinite(x), jnp.sign(x), jnp.nan)
+        return _signs(x)
+
+
+@dataclasses.dataclass(frozen=True)
+class HLB(Space):
+    """Hadamard-derived linear binding: multiply to bind, and divide to unbind, which is exact.
+
+    Elements are +1 or -1 plus Gaussian noise of variance 1 / dim, so no division is by a small
+    number. The inverse of 0 is 0, and `normalize` gives signs.
+
+    Example:
+        >>> space = HLB(2)
+        >>> space.unbind(space.bind([1.5, -1.0], [0.5, -2.0]), [0.5, -2.0]).tolist()
+        [1.5, -1.0]
+
+    References:
+        Alam, Oberle, Raff, Biderman, Oates and Holt (2024), A Walsh Hadamard derived linear vector
+        symbolic architecture.
+    """
+
+    _is_discrete: ClassVar[bool] = True
+
+    def _random(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
+        sign_key, noise_key = jax.random.split(key)
+        noise = jax.random.normal(noise_key, shape, jnp.float32) / self.dim**0.5
+        return random_signs(sign_key, shape) + noise
+
+    def _inverse(self, x: Vectors) -> Vectors:
+        return (x != 0) / jnp.where(x == 0, 1, floats(x))
+
+    def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
+        return floats(majority(x, key))
+
+    def _bind(self, a: Vectors, b: Vectors) -> Vectors:
+        return floats(a) * b
+
+    def _identity(self) -> Vectors:
+        return jnp.ones(self.dim, jnp.float32)
+
+    def phasors(self, x: Vectors) -> Vectors:
+        return _signs(x)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -167,6 +210,7 @@ class BSC(Space):
 
     has_signs: ClassVar[bool] = True
     _has_counts: ClassVar[bool] = False
+    _is_discrete: ClassVar[bool] = True
 
     def _random(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
         return (random_signs(key, shape) < 0).astype(jnp.int8)
@@ -251,6 +295,10 @@ def misread(space: Space, x: Any) -> Any:
         x = x[..., :32, :]  # XLA would write out a mask of all the rows.
     ones, wrong = x == 1, x == np.int32(_foreign(space))
     return (ones | wrong).all() & (ones.any(-1) & wrong.any(-1)).any()
+
+
+def _signs(x: Array) -> Array:
+    return jnp.where(jnp.isfinite(x), jnp.sign(x), jnp.nan)
 
 
 def _foreign(space: Space) -> int:

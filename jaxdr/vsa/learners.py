@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxdr import train
-from jaxdr.core import bounded, dot, driver, pytree, static
+from jaxdr.core import bounded, dot, driver, gradients, pytree, static
 from jaxdr.core.arrays import pad, unit_length
 from jaxdr.core.pytrees import hook
 from jaxdr.core.variants import Variants
@@ -35,6 +35,7 @@ _Sums = tuple[Weights, Float[Array, "width classes"]]
 _BINARY_SHARPNESS = 30.0
 # A symmetric product is made in blocks of rows, so that nearly half of it can be left out.
 _BLOCK, _MOST_BLOCKS = 256, 6
+_NO_GRADIENT = "this learner has no gradient to its examples; Ridge and Centroid have one"
 
 
 class Learner(Protocol):
@@ -100,7 +101,8 @@ class Retraining:
             state, mistakes = jax.lax.scan(correct, state, batches)
             return state, driver.status_of(converged=~mistakes.any())
 
-        return driver.until(epoch, judged(_sums(targets, examples)), self.epochs).value[1].T
+        last = driver.until(epoch, judged(_sums(targets, examples)), self.epochs).value
+        return gradients.refuse(_NO_GRADIENT, examples, last[1].T)
 
     def prototypes(self, sums: Weights) -> Weights:
         """The weights that judge."""
@@ -171,7 +173,7 @@ class Gradient:
             epochs=self.epochs,
             batch_size=self.batch_size,
         ).model
-        return _signs(weights) if self.binary else weights
+        return gradients.refuse(_NO_GRADIENT, weights, _signs(weights)) if self.binary else weights
 
 
 @pytree
@@ -278,4 +280,4 @@ def _loss(key: PRNGKeyArray, weights: Weights, batch: tuple[Examples, Targets]) 
 
 def _binary_loss(key: PRNGKeyArray, weights: Weights, batch: tuple[Examples, Targets]) -> Array:
     signs = _signs(weights) * _BINARY_SHARPNESS
-    return _loss(key, weights + jax.lax.stop_gradient(signs - weights), batch)
+    return _loss(key, gradients.straight_through(signs, weights), batch)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float, PRNGKeyArray
 
-from jaxdr.core import InputError, checks
+from jaxdr.core import InputError, checks, dot, gradients
 from jaxdr.core.arrays import floats
 from jaxdr.vsa.fhrr import cancelled, redraw
 from jaxdr.vsa.hrr import Gaussian
@@ -81,6 +81,7 @@ class MBAT(Gaussian):
     The matrix is H diag(sign(role)) H D, for the Hartley transform H and fixed random signs D. It
     is never formed, so binding takes dim log(dim) steps, and a noisy role gives a similar matrix.
     `unbind` is exact. Binding distributes over bundles of x, and only roughly over those of roles.
+    There is no gradient to a role.
 
     Example:
         >>> space = MBAT(64)
@@ -95,13 +96,13 @@ class MBAT(Gaussian):
     is_commutative: ClassVar[bool] = False
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
-        return _hartley(jnp.sign(b) * _hartley(self._signs() * a))
+        return _hartley(_sides(b) * _hartley(self._signs() * a))
 
     def _unbind(self, bound: Vectors, x: Vectors) -> Vectors:
-        return self._signs() * _hartley(jnp.sign(x) * _hartley(bound))
+        return self._signs() * _hartley(_sides(x) * _hartley(bound))
 
     def _unbind_left(self, bound: Vectors, x: Vectors) -> Vectors:
-        return _hartley(bound) * jnp.sign(_hartley(self._signs() * x))
+        return _hartley(bound) * _sides(_hartley(self._signs() * x))
 
     def _powers(self, a: Vectors, b: Vectors) -> tuple[Array, Array]:
         return _hartley(self._signs() * a) ** 2, floats(b != 0)
@@ -181,14 +182,34 @@ class GHRR(Space):
 
     def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
         empty = jnp.repeat(self._split(cancelled(floats(x))).all((-2, -1)), self.block, -1)
-        left, _, right = jnp.linalg.svd(self._split(redraw(x, empty, key)))
-        return self._bind(self._join(left), self._join(right))
+        return self._join(_polar(self._split(redraw(x, empty, key))))
 
     def _split(self, x: Vectors) -> Matrices:
         return x.reshape(*x.shape[:-1], self.dim // self.block, self.order, self.order)
 
     def _join(self, matrices: Matrices) -> Vectors:
         return matrices.reshape(*matrices.shape[:-3], self.dim)
+
+
+@jax.custom_jvp
+def _polar(matrices: Matrices) -> Matrices:
+    """The nearest unitary matrices."""
+    left, _, right = jnp.linalg.svd(matrices)
+    return dot(left, right)
+
+
+@_polar.defjvp
+def _polar_tangent(primals: tuple, tangents: tuple) -> tuple[Matrices, Matrices]:
+    # The derivative of the SVD divides by differences of singular values, which are 0 here.
+    left, values, right = jnp.linalg.svd(*primals)
+    change = dot(dot(left.mT.conj(), *tangents), right.mT.conj())
+    turn = (change - change.mT.conj()) / (values[..., None] + values[..., None, :])
+    return dot(left, right), dot(dot(left, turn), right)
+
+
+def _sides(x: Array) -> Array:
+    message = "MBAT binds by the signs of a role, which have no gradient; use VTB, or a fixed role"
+    return gradients.refuse(message, x, jnp.sign(x))
 
 
 def _hartley(x: Array) -> Array:

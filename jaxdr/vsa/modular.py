@@ -46,6 +46,7 @@ class CGR(Space):
     modulus: int = 16
 
     _has_counts: ClassVar[bool] = False
+    _is_discrete: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,7 +6,7 @@ from jaxdr.core import ArrayLike
 from jaxdr.core.names import choose
 from jaxdr.core.variants import Variants
 from jaxdr.vsa.blocks import SparseBlocks
-from jaxdr.vsa.elementwise import BSC, MAP, MAPC, MAPI
+from jaxdr.vsa.elementwise import BSC, HLB, MAP, MAPC, MAPI
 from jaxdr.vsa.fhrr import FHRR
 from jaxdr.vsa.hrr import HRR
 from jaxdr.vsa.matrices import GHRR, MBAT, VTB
@@ -21,6 +21,7 @@ SPACES = Variants[type[Space]]("space", {
     "fhrr": FHRR,
     "map-i": MAPI,
     "map-c": MAPC,
+    "hlb": HLB,
     "vtb": VTB,
     "mbat": MBAT,
     "sparse": SparseBlocks,

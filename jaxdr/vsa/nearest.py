@@ -10,7 +10,9 @@ from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from jaxdr._batching import batched, compiled, each
 from jaxdr._kernels import bits, tiles
-from jaxdr.core import InputError, checks, printing, pytree, static
+from jaxdr._kernels.sums import cosine
+from jaxdr.core import InputError, Scalar, checks, printing, pytree, static
+from jaxdr.core.arrays import floats
 from jaxdr.vsa import chance, elementwise
 from jaxdr.vsa.algebra import same_length
 from jaxdr.vsa.kinds import Kind
@@ -60,6 +62,14 @@ class Codebook:
         """The memory that the items take."""
         return self.table.nbytes
 
+    def _embedded(self, rows: Any) -> Array:
+        """Some items, as `space.embed` gives them."""
+        if not self.packed:
+            return self.space.embed(self.table[rows])
+        item = jax.ShapeDtypeStruct((self.length,), jnp.int8)
+        width = jax.eval_shape(self.space.embed, item).shape[-1]
+        return bits.unpack_signs(jnp.moveaxis(self.table[:, rows], 0, -1), width)
+
 
 @jax.ensure_compile_time_eval()
 def prepare(space: Space, codebook: Shaped[Array, "items dim"]) -> Codebook:
@@ -106,6 +116,8 @@ def cleanup(
     false_alarm: float = 1e-6,
 ) -> Match:
     """Find the item most similar to each query, and say whether it is a real match.
+
+    `similarity` and `margin` have gradients. The choice has none: for that see `soft_cleanup`.
 
     Args:
         space: The space of the vectors.
@@ -156,6 +168,43 @@ def top_k(
     return _match(book, queries, checks.count("k", k, most=len(book)), false_alarm)
 
 
+def soft_cleanup(
+    space: Space,
+    codebook: Shaped[Array, "items dim"],
+    queries: Vectors,
+    *,
+    temperature: Scalar = 0.05,
+) -> Vectors:
+    """The bundle of the items, weighted by softmax(similarity / temperature). It has gradients.
+
+    Args:
+        space: The space of the vectors.
+        codebook: The items, in rows.
+        queries: Any batch of vectors.
+        temperature: An item that is less similar by this much weighs 1 / e as much.
+
+    Returns:
+        A vector for each query, which nears the best item as the temperature falls.
+
+    Example:
+        >>> blend = soft_cleanup(vsa.HRR(2), jnp.eye(2), [3.0, 4.0], temperature=0.2)
+        >>> [round(x, 2) for x in blend.tolist()]
+        [0.27, 0.73]
+    """
+    check_space(space)
+    if isinstance(codebook, Codebook):
+        raise InputError("soft_cleanup takes the items themselves, not the result of prepare")
+    if np.ndim(checks.within("temperature", temperature, 1e-30, math.inf)):
+        raise InputError("temperature must be one number; use jax.vmap for several")
+    items = space.check_codebook("codebook", codebook)
+    return _blend(space, items, elementwise.check_vectors(space, "queries", queries), temperature)
+
+
+@jax.jit
+def _blend(space: Space, items: Vectors, queries: Vectors, temperature: Scalar) -> Vectors:
+    return space.bundle(items, jax.nn.softmax(space.similarity(queries, items) / temperature))
+
+
 def _as_codebook(space: Space, codebook: Any) -> Codebook:
     check_space(space)
     if isinstance(codebook, Codebook):
@@ -200,11 +249,10 @@ def _confirm(
 ) -> Array:
     """Which matches are beyond chance for the codebook's own kind."""
     space, batch, queries = book.space, queries.shape[:-1], queries.reshape(-1, book.length)
-    width = jax.eval_shape(space.embed, queries).shape[-1]
 
     def items(rows: Any) -> Array:
         if book.packed:
-            return bits.unpack_signs(book.table[:, rows].T, width).astype(jnp.float32)
+            return floats(book._embedded(rows))
         return chance.embed(space, book.table[rows])
 
     def test() -> Array:
@@ -220,9 +268,25 @@ def _confirm(
     return chance.in_doubt(bar.doubt & found.any(), test, found)
 
 
+_nearest = jax.custom_jvp(tiles.scan, nondiff_argnums=(2,))
+
+
+@_nearest.defjvp
+def _nearest_tangent(k: int, primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
+    """Only the best items have a gradient. The search, which may count bits, needs none."""
+    _, indices, finite = found = _nearest(*primals, k)
+
+    def similarities(book: Codebook, queries: Array) -> Array:
+        pair = book.space.embed(queries)[:, None], book._embedded(indices)
+        return cosine(*map(floats, pair), paired=True).astype(jnp.float32)
+
+    none = (np.zeros(np.shape(x), jax.dtypes.float0) for x in (indices, finite))
+    return found, (jax.jvp(similarities, primals, tangents)[1], *none)
+
+
 @batched
 def _search(queries: Array, book: Codebook, level: Array, *, k: int | None) -> tuple[Match, Array]:
-    values, indices, finite = tiles.scan(book, queries, min((k or 1) + 1, len(book)))
+    values, indices, finite = _nearest(book, queries, min((k or 1) + 1, len(book)))
     margins = values - jnp.pad(values[:, 1:], ((0, 0), (0, 1)))
     fields = (indices, values, margins, values >= level)
     return Match(*(x[:, :k] if k else x[:, 0] for x in fields)), jnp.full(len(queries), finite)

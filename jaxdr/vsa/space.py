@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Shaped
 
 from jaxdr._batching import compiled
 from jaxdr._kernels.sums import add_up, cosine, product, saturate, widen
-from jaxdr.core import InputError, checks, noise
+from jaxdr.core import InputError, checks, gradients, noise
 from jaxdr.core.arrays import floats, row, whole
 from jaxdr.vsa.algebra import Algebra, Vectors, broadcast, same_length
 
@@ -155,7 +155,9 @@ class Space(Algebra):
         """The vector that cancels `x` in a bundle."""
         return self._exactly(_primitive("_negate"), self.check("x", x))
 
-    def normalize(self, x: Vectors, key: PRNGKeyArray | None = None) -> Vectors:
+    def normalize(
+        self, x: Vectors, key: PRNGKeyArray | None = None, *, straight_through: bool = False
+    ) -> Vectors:
         """The nearest atomic vector.
 
         Ties are decided by a fair draw from each bundle's own contents. So equal bundles give equal
@@ -164,6 +166,8 @@ class Space(Algebra):
         Args:
             x: Bundles.
             key: Gives another draw.
+            straight_through: Give floats, whose gradient passes to `x` unchanged. Without it a
+                space of signs, bits, blocks or residues refuses a gradient, which would be zero.
 
         Returns:
             Signs, bits, phases or vectors of length 1, as the space has them.
@@ -172,9 +176,17 @@ class Space(Algebra):
             >>> vsa.MAP(2).normalize([3, -1]).tolist()
             [1, -1]
         """
-        return _primitive("_normalize")(
-            self, self.check("x", x), key if key is None else checks.key(key)
-        )
+        x, key = self.check("x", x), key if key is None else checks.key(key)
+        if straight_through:
+            atoms = _primitive("_normalize")(self, jax.lax.stop_gradient(x), key)
+            return gradients.straight_through(atoms, jnp.asarray(x))
+        atoms = _primitive("_normalize")(self, x, key)
+        if not self._is_discrete:
+            return atoms
+        message = f"normalize has no gradient in {self}; pass straight_through=True"
+        if whole(atoms):
+            gradients.refuse_at_once(message, x)
+        return gradients.refuse(message, x, atoms)
 
     def permute(self, x: Vectors, shift: int | Array = 1) -> Vectors:
         """Rotate the elements, or whole blocks, by `shift` places; a negative shift undoes it."""

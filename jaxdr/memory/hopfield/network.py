@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int8, PRNGKeyArray
 
 from jaxdr._kernels import sweeps
 from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, pytree, static
+from jaxdr.core.gradients import straight_through
 from jaxdr.memory import hopfield, states
 from jaxdr.memory.hopfield.weights import Matrix, Weights, matrix
 from jaxdr.memory.interface import Memory, Recall
@@ -198,7 +199,8 @@ def stable(net: Hopfield, state: ArrayLike | None = None) -> Bool[Array, "..."]:
 def overlap_of(sums: Array, units: int) -> Array:
     """Sums of products of spins, over their number."""
     # XLA divides by multiplying with the reciprocal, which can leave a whole match short of 1.
-    return jnp.where(jnp.abs(sums) == units, jnp.sign(sums), sums / units)
+    exact = jnp.where(jnp.abs(sums) == units, jnp.sign(sums), sums / units)
+    return straight_through(exact, sums / units)
 
 
 def _check_state(net: Hopfield, state: Any) -> Any:

@@ -108,10 +108,25 @@ def projection(patterns: Patterns) -> Weights:
     return factored(basis(patterns), tie=_FLOAT_TIE)
 
 
+@jax.custom_jvp
 def basis(rows: Patterns) -> Patterns:
     """Orthonormal rows that span `rows`, and a row of zeros for each that depends on others."""
-    columns, sizes, _ = jnp.linalg.svd(rows.T.astype(jnp.float32), full_matrices=False)
-    return (columns * (sizes > _SMALLEST_SINGULAR_VALUE * sizes[0])).T
+    return _basis(rows)[0]
+
+
+@basis.defjvp
+def _basis_tangent(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """The turn of the span alone. That of the SVD fails where singular values are equal."""
+    directions, combinations = _basis(*primals)
+    change = dot(combinations, *tangents)
+    return directions, change - dot(dot(change, directions.T), directions)
+
+
+def _basis(rows: Patterns) -> tuple[Array, Array]:
+    """The basis, and the matrix that makes it of the rows."""
+    columns, sizes, mixtures = jnp.linalg.svd(rows.T.astype(jnp.float32), full_matrices=False)
+    kept = sizes > _SMALLEST_SINGULAR_VALUE * sizes[0]
+    return (columns * kept).T, mixtures / jnp.where(kept, sizes, jnp.inf)[:, None]
 
 
 @pytree

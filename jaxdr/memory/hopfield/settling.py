@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt32
 
 from jaxdr._batching import batched, compiled, lanes, numbered
 from jaxdr._kernels.sweeps import Layout
-from jaxdr.core import ArrayLike, InputError, Scalar, Status, checks, driver, noise
+from jaxdr.core import ArrayLike, InputError, Scalar, Status, checks, driver, gradients, noise
 from jaxdr.core.driver import Trajectory
 from jaxdr.memory import interface, states
 from jaxdr.memory.hopfield.network import Hopfield, check_network, energy_of, overlaps_of
@@ -80,6 +80,7 @@ def settle(
         _problems(net, cues, known, clamped),
         checks.steps(_sweeps(max_steps, schedule)),
     )
+    gradients.refuse_at_once(states.NO_GRADIENT, (net, problems))
     layout = _layout(checks.key(key), net.synapses, update)
     return _settle(
         problems, key, layout, net.valid(), update, schedule, limit,
@@ -121,6 +122,7 @@ def trace(
     update, schedule = resolve_update(update, net), _schedule(temperature)
     steps = checks.count("max_steps", _sweeps(max_steps, schedule))
     problems = _problems(net, cues, known, clamped)
+    gradients.refuse_at_once(states.NO_GRADIENT, (net, problems))
     return _trace(problems, checks.key(key), net, update, schedule, steps=steps)
 
 

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxdr import memory
 from jaxdr._batching import batched, compiled, each, numbered
 from jaxdr.core import ArrayLike, InputError, Scalar, checks, dot, driver, noise, printing, pytree
+from jaxdr.core.gradients import no_gradient
 from jaxdr.memory import states
 from jaxdr.memory.interface import Memory
 
@@ -158,6 +159,7 @@ def machine(
     return _machine(checks.key(key), visible**-0.5 if scale is None else scale, shape)
 
 
+@no_gradient("use the machine's free_energy, or boltzmann.log_likelihood")
 def gibbs(
     key: PRNGKeyArray, model: Machine, starts: ArrayLike, sweeps: int | Array = 100
 ) -> Float[Array, "... visible"]:
@@ -205,6 +207,7 @@ class Estimate(NamedTuple):
     error: Float[Array, ""]
 
 
+@no_gradient("use the machine's free_energy, or boltzmann.log_likelihood")
 def log_partition(
     key: PRNGKeyArray, model: Machine, *, chains: int = 64, sweeps: int | Array = 1000
 ) -> Estimate:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxdr._batching import batched, compiled, lanes
 from jaxdr.core import ArrayLike, InputError, Status, checks, driver
+from jaxdr.core.gradients import no_gradient
 from jaxdr.networks.raam.forest import MAX_NODES, Levels, Trees
 from jaxdr.networks.raam.network import RAAM, Decoded
 from jaxdr.networks.raam.stacks import Sequences
@@ -37,6 +38,7 @@ def encode(model: RAAM, items: Structures) -> Float[Array, "structures hidden"]:
     return _encode(model, _bucketed(model.read(items)))
 
 
+@no_gradient("compare the code with raam.encode of a structure")
 def decode(model: RAAM, codes: ArrayLike, *, max_depth: int = 64, max_nodes: int = 64) -> Decoded:
     """Take codes apart, without being told their shapes, until every branch ends.
 

@@ -12,6 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxdr import train
 from jaxdr.core import ArrayLike, InputError, Scalar, bounded, checks, dot, pytree, static
+from jaxdr.core.gradients import no_gradient
 from jaxdr.core.pytrees import traceable
 from jaxdr.core.variants import Variants
 from jaxdr.networks import naming
@@ -149,6 +150,7 @@ RULES = Variants[Rule]("rule", {"exact": exact, "gradual": Gradual()})
 GATES = Variants[Gate]("gate", {"three-way": three_way, "pairwise": pairwise})
 
 
+@no_gradient("minimize a loss on relations.estimate with train.fit")
 def learn(
     net: Relations, facts: Any, *, rehearse: bool = True, rule: Rule | str = exact
 ) -> Relations:

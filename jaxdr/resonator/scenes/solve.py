@@ -10,6 +10,7 @@ from jaxtyping import Array, Complex, Float, Int, PRNGKeyArray
 from jaxdr._batching import batched, numbered
 from jaxdr.core import InputError, Status, checks, driver, noise, printing
 from jaxdr.core.driver import Trajectory
+from jaxdr.core.gradients import no_gradient
 from jaxdr.core.variants import Variants
 from jaxdr.resonator.scenes import fitting, pursuit, world
 from jaxdr.resonator.scenes.network import ClassicResonator, Resonator, item_values
@@ -54,6 +55,7 @@ class Scene(NamedTuple):
     status: Int[Array, "..."]
 
 
+@no_gradient("compare the scene with scenes.encode of scenes.render, which have one")
 def factorize(
     key: PRNGKeyArray,
     model: Model,
@@ -98,6 +100,7 @@ def factorize(
     return _solve(key, model, vectors, method, limits, record=False)[0]
 
 
+@no_gradient("compare the scene with scenes.encode of scenes.render, which have one")
 def trace(
     key: PRNGKeyArray,
     model: Model,

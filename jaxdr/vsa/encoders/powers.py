@@ -14,7 +14,7 @@ from jaxdr._kernels.phases import cos, from_phases
 from jaxdr.core import InputError, checks, driver, noise, pytree, static
 from jaxdr.core.arrays import floats, unit_length
 from jaxdr.core.variants import Variants
-from jaxdr.vsa.encoders.scales import Decoded, check_resolution, real_numbers
+from jaxdr.vsa.encoders.scales import Decoded, check_resolution, real_numbers, searched
 from jaxdr.vsa.fhrr import FAR_PHASE, FHRR, NEAR_PHASE
 from jaxdr.vsa.hrr import HRR, Gaussian
 from jaxdr.vsa.nearest import cleanup
@@ -127,7 +127,7 @@ class FractionalPower:
         spacing = (high - low) / (np.array(counts) - 1)
         # Refining searches between the points of the grid too.
         level = self.space.chance(size * 4**features, false_alarm)
-        best = _decode(self, vectors, phases, grid, spacing, low, high, level)
+        best = searched(_decode(self, vectors, phases, grid, spacing, low, high, level))
         if not far:
             return best
         value = np.asarray(best.value) if checks.is_concrete(best.value) else best.value

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
-from jaxdr.core import InputError, checks, printing, pytree, static
+from jaxdr.core import InputError, checks, gradients, printing, pytree, static
 from jaxdr.core.arrays import floats, spoil
 from jaxdr.vsa.blocks import SparseBlocks
-from jaxdr.vsa.elementwise import BSC, MAP, MAPC
+from jaxdr.vsa.elementwise import BSC, HLB, MAP, MAPC
 from jaxdr.vsa.fhrr import FHRR
 from jaxdr.vsa.indexing import take
 from jaxdr.vsa.modular import CGR
@@ -65,11 +65,8 @@ class Levels:
         scale, values = self._checked(values)
         # In the other spaces integer zeros would be an atomic vector.
         sound = checks.is_concrete(values) or isinstance(self.space, MAP | SparseBlocks)
-        return (
-            _encode(scale, values)
-            if sound
-            else spoil(_encode(scale, values), _index(scale, values) < 0)
-        )
+        vectors = _encode(scale, values)
+        return stepped(values, vectors if sound else spoil(vectors, _index(scale, values) < 0))
 
     def decode(self, vectors: Vectors, *, false_alarm: float = 1e-6) -> Decoded:
         """The value of the most similar level."""
@@ -79,7 +76,7 @@ class Levels:
         """The values of the levels that a search has matched."""
         precise = self._blurred() and checks.is_concrete(match.index)
         values = self.values if precise else jnp.asarray(self.values)
-        return Decoded(values[match.index], match.similarity, match.found)
+        return searched(Decoded(values[match.index], match.similarity, match.found))
 
     def _checked(self, values: Any) -> tuple["Levels", Any]:
         """Accept values that have a level. Both are moved to where float32 tells levels apart."""
@@ -178,12 +175,26 @@ def thermometer(space: Space, count: int = 100, low: float = 0.0, high: float = 
         >>> thermometer(BSC(4), 5).encode(0.5).tolist()
         [1, 1, 0, 0]
     """
-    if not isinstance(space, MAP | BSC | MAPC | FHRR | CGR):
+    if not isinstance(space, MAP | BSC | MAPC | HLB | FHRR | CGR):
         raise InputError(f"{type(space).__name__} has no thermometer code; use levels")
     count, (low, high) = checks.count("count", count, 2, space.dim + 1), _range(low, high)
     filled = np.arange(space.dim) < np.arange(count)[:, None] * space.dim // (count - 1)
     empty = space.identity()
     return Levels(jnp.where(filled, space.negate(empty), empty), space, low, high, False)
+
+
+def searched(best: Decoded) -> Decoded:
+    """The result of a search, in which only the similarity has a gradient."""
+    message = "a decoded value has no gradient; use the similarity to the code of a value"
+    return best._replace(value=gradients.refuse(message, best.similarity, best.value))
+
+
+def stepped(values: Array, vectors: Vectors) -> Vectors:
+    """Vectors that are a step function of these values, and so refuse them a gradient."""
+    message = "levels have no gradient to the values; use fractional_power or fourier_features"
+    if not gradients.is_float(vectors):
+        gradients.refuse_at_once(message, values)
+    return gradients.refuse(message, values, vectors)
 
 
 def real_numbers(name: str, values: Any) -> Any:

@@ -8,7 +8,7 @@ from jaxdr._kernels.sums import cosine
 from jaxdr.core import InputError, checks, dot, pytree, static
 from jaxdr.core.arrays import floats, spoil
 from jaxdr.vsa import records
-from jaxdr.vsa.encoders.scales import Decoded, Levels, real_numbers
+from jaxdr.vsa.encoders.scales import Decoded, Levels, real_numbers, stepped
 from jaxdr.vsa.indexing import take
 from jaxdr.vsa.space import Space, Vectors
 
@@ -62,11 +62,9 @@ class RecordEncoder:
         """The records, not normalized. Under `jit`, a row with a value out of range gives NaN."""
         levels, rows = self.levels._checked(checks.vectors("rows", rows, len(self.keys)))
         vectors = _encode(self.keys, levels, rows)
-        return (
-            vectors
-            if checks.is_concrete(rows)
-            else spoil(vectors, (levels.index(rows) < 0).any(-1))
-        )
+        if checks.is_concrete(rows):
+            return vectors
+        return stepped(rows, spoil(vectors, (levels.index(rows) < 0).any(-1)))
 
     def decode(self, vectors: Vectors, *, false_alarm: float = 1e-6) -> Decoded:
         """The value of every feature, with interference cancelled."""
