@@ -3,6 +3,7 @@ from . import data as data
 from . import estimators as estimators
 from . import geometry as geometry
 from . import lab as lab
+from . import layers as layers
 from . import memory as memory
 from . import networks as networks
 from . import plot as plot

@@ -354,6 +354,7 @@ TABLE = {
         "storkey": lambda f, k, x: f(x),
         "trace": lambda f, k, x: f(k, hebb(x), x, max_steps=2),
     },
+    "memory.retrieval": {"sparsemax": lambda f, k, x: f(x / 4)},
     "memory.restricted": {
         "gibbs": lambda f, k, x: f(k, restricted.machine(k, 4, 2), bits(x)),
         "learn": lambda f, k, x: f(k, restricted.machine(k, 4, 2), bits(x), chains=2, epochs=2),

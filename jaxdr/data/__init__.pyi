@@ -1,4 +1,5 @@
 from . import corpora as corpora
+from . import digit_scenes as digit_scenes
 from . import digits as digits
 from . import glyphs as glyphs
 from . import knowledge as knowledge

@@ -161,7 +161,10 @@ def read_examples(
     path: Path, label: str | int | None, variable: str | None, transpose: bool
 ) -> tuple[np.ndarray, list[str]]:
     """A matrix of features, and as text its labels: another array, or one of its columns."""
-    variables = {name: x for name, x in formats.read(path).items() if x.size > 1}
+    stored = (
+        pair for p in (path, *formats.labels_beside(path)) for pair in formats.read(p).items()
+    )
+    variables = {name: x for name, x in stored if x.size > 1}
     vectors = {name: x.ravel() for name, x in variables.items() if x.size in x.shape}
     matrices = {name: x for name, x in variables.items() if name not in vectors}
     name, features = _only(path, _numbers(path, _named(path, variables, variable) or matrices))

@@ -33,6 +33,12 @@ def is_binary(path: Path) -> bool:
     return _reader(path) is not None
 
 
+def labels_beside(path: Path) -> list[Path]:
+    """The file of labels that belongs to an IDX file of images, if it is named as MNIST's is."""
+    other = path.with_name(re.sub(r"images([-.]idx)3", r"labels\g<1>1", path.name))
+    return [other] if other != path and other.is_file() else []
+
+
 def read(path: Path) -> dict[str, np.ndarray]:
     """Every variable of a file in stored order, whether of numbers, text or neither."""
     source, reader = files.unpacked(path, files.MAX_ARRAY_BYTES), _reader(path)

@@ -34,7 +34,7 @@ def read_labelled(
     r"""Read a table with a column of labels, or a file with a matrix and a vector of labels.
 
     Columns of text and those that number the rows are left out, with an `InputWarning`. Labels are
-    text: "1" and "01" are two classes.
+    text: "1" and "01" are two classes. MNIST's labels are found beside its file of images.
 
     Args:
         path: The file.

@@ -13,6 +13,7 @@ import jaxlib
 import jaxdr
 from jaxdr.core import InputError
 from jaxdr.data.files import checksum
+from jaxdr.data.formats import labels_beside
 from jaxdr.lab.catalog import PACKAGE
 from jaxdr.lab.trials import digest
 
@@ -66,10 +67,14 @@ def runs_its_sources() -> bool:
 
 
 def contents(path: Path) -> list[Path]:
-    """An input file, or the files in an input folder."""
+    """An input file with any labels beside it, or the files in an input folder."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    return sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
+    return (
+        sorted(p for p in path.rglob("*") if p.is_file())
+        if path.is_dir()
+        else [path, *labels_beside(path)]
+    )
 
 
 def _sources() -> list[Path]:

@@ -136,4 +136,6 @@ def _source(plan: Plan) -> str | None:
 
 
 def _hash(path: Path) -> str:
-    return digest([(str(p.relative_to(path)), checksum(p)) for p in environment.contents(path)])
+    return digest(
+        [(str(p.relative_to(path, walk_up=True)), checksum(p)) for p in environment.contents(path)]
+    )

@@ -1,0 +1,5 @@
+"""Layers for neural networks, as flax.nnx modules. All their parameters are real."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
