@@ -24,6 +24,7 @@ nav:
       - Scenes and trees: scenes.md
       - Exact factorization: exact.md
       - Memories: memories.md
+      - Layers and gradients: layers.md
       - RAAM: raam.md
       - Coarse coding: coarse-coding.md
       - Word meanings: word-meaning.md

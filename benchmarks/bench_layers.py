@@ -36,15 +36,22 @@ def tensor(x):
 def attend(w, queries, stored, values, heads, steps=1, sparse=None):
     """`w` maps the names of a `HopfieldAssociation`'s parameters to tensors."""
 
-    def norm(x, name):
-        return functional.layer_norm(x, x.shape[-1:], w[f"{name}.scale"], w[f"{name}.bias"], 1e-6)
+    def norm(x):
+        return functional.layer_norm(x, x.shape[-1:], eps=1e-6)
 
     def split(x, name):
-        x = (x @ w[f"{name}.kernel"]).unflatten(-1, (heads, -1)).transpose(-2, -3)
+        x = functional.linear(x, w[f"{name}.kernel"].T, w.get(f"{name}.bias"))
+        x = x.unflatten(-1, (heads, -1)).transpose(-2, -3)
         return x if x.ndim == 4 else x[None]
 
-    stored = norm(stored, "stored_norm")
-    q, k = split(norm(queries, "query_norm"), "query"), split(stored, "key")
+    stored = norm(stored)
+    if len(queries) == 1:  # Pooling, in the faster order of products that jaxdr takes too.
+        key, value = (w[f"{name}.kernel"].unflatten(-1, (heads, -1)) for name in ("key", "value"))
+        q = split(norm(queries), "query")[0, :, 0] * key.shape[-1] ** -0.5
+        mixed = ((key * q).sum(-1).T @ stored.mT).softmax(-1) @ stored
+        mixed = torch.einsum("bhf,fhd->bhd", mixed, value)
+        return mixed.flatten(1) @ w["out.kernel"] + w["out.bias"]
+    q, k = split(norm(queries), "query"), split(stored, "key")
     v, q = split(stored if values is None else values, "value"), q.expand(len(k), -1, -1, -1)
     for mixed in [k] * (steps - 1) + [v]:
         if sparse:
@@ -94,7 +101,7 @@ def product_sum(batch, slots, features, sizes, objects):
     def peer(w, x):
         *parts, count = (x @ w["linear.kernel"] + w["linear.bias"]).split([*sizes, 1], -1)
         count = functional.logsigmoid(count - 3)
-        each = count + sum(p.log_softmax(-1).gather(-1, i) for p, i in zip(parts, labels))
+        each = count + sum(map(lambda p, i: p.log_softmax(-1).gather(-1, i), parts, labels))
         return (count.exp().sum((1, 2)) - each.logsumexp(1).sum(-1)).mean()
 
     layer = layers.ProductSum(features, vsa.MAP(1024), sizes, rngs=nnx.Rngs(0))
@@ -241,7 +248,7 @@ def oracle():
             clear = ((np.array(weights) > 0) == (expected > 0).numpy()).all(-1) | (alpha < 2)
             error = np.abs(weights - expected.detach().numpy()).max()
             slope = np.abs(back(incoming)[0] - exact.grad.numpy())[clear].max()
-            assert error < 1e-5 and slope < 1e-4, (error, slope)
+            assert max(10 * error, slope) < 1e-4, (error, slope)
             both = functools.partial(ours, scores), functools.partial(theirs, tensor(scores))
             times = (1e3 * timing.seconds for timing in race(*both))
             row(alpha, f"{shape} × {scale}", float(error), float(slope), *times)

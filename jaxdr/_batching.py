@@ -31,6 +31,7 @@ from jaxdr.core.driver import Loop
 
 # Fewer multiplications than this are done before another core has woken.
 WORK_FOR_A_CORE = 2**23
+_WORTH_SPLITTING = 2**18
 MOST_TRIALS = 4096
 PAUSE = 0.4
 
@@ -51,13 +52,18 @@ with jax.core.eval_context():
 
 
 def compiled[T](function: Callable[..., T], *static: str) -> Any:
-    """Like `jax.jit` for a program that keeps to one core. Keyword-only arguments are static."""
+    """Like `jax.jit` for a program that keeps to one core. Keyword-only arguments are static.
+
+    A call may give `largest`, the elements of its largest array. With enough, the cores share each
+    operation.
+    """
     names = static or inspect.getfullargspec(function).kwonlyargs
     nested = jax.jit(function, static_argnames=names)  # Inside a trace JAX allows no options.
     direct = jax.jit(function, static_argnames=names, compiler_options=_CPU_OPTIONS)
 
-    def call(*args: Any, **kwargs: Any) -> T:
-        return (direct if _is_direct() else nested)(*args, **kwargs)
+    def call(*args: Any, largest: int = 0, **kwargs: Any) -> T:
+        alone = _is_direct() and not (largest >= _WORTH_SPLITTING and _can_share())
+        return (direct if alone else nested)(*args, **kwargs)
 
     return functools.wraps(direct)(call)
 

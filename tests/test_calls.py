@@ -15,7 +15,7 @@ from calls import CALLS, HOST_ONLY, KEY, X
 
 from jaxdr._kernels import backend
 
-PACKAGES = ("coding", "geometry", "memory", "networks", "resonator", "train", "vsa")
+PACKAGES = ("coding", "geometry", "layers", "memory", "networks", "resonator", "train", "vsa")
 # Part of the key of JAX's caches, so that no trace for one backend is taken for the other.
 ACCELERATOR = jax.make_user_context(False)
 OTHER_KEY = jax.random.key(1)

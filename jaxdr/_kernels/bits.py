@@ -28,12 +28,14 @@ def words(dim: int) -> int:
 
 
 def fence(x: Array) -> Array:
-    """Return the integers `x`, but keep XLA from computing them again at each use.
+    """Return `x`, but keep XLA from computing them again at each use.
 
     XLA's CPU backend copies cheap operations into the loops that use them, which can stop those
     from vectorizing, and it drops `lax.optimization_barrier` first. It never copies a division.
-    This one is by a 1 that XLA cannot see and LLVM can, so it costs nothing.
+    This one is by a 1 that XLA cannot see and LLVM can, so it costs nothing. No gradient passes.
     """
+    if x.dtype.kind == "f":
+        return fence(x.view(f"i{x.dtype.itemsize}")).view(x.dtype)
     return lax.div(x, (x | 1) & 1)
 
 

@@ -15,7 +15,7 @@ from jaxdr.core.errors import InputError
 
 def straight_through(value: Array, source: Array) -> Array:
     """`value` as floats, with the gradient that `source` would have in its place."""
-    source = floats(source if jnp.iscomplexobj(value) else source.real)
+    source = floats(jnp.asarray(source if jnp.iscomplexobj(value) else source.real))
     return jax.lax.stop_gradient(floats(value)) + (source - jax.lax.stop_gradient(source))
 
 

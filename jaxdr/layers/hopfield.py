@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,15 @@ type Mask = Bool[ArrayLike, "..."] | None
 
 # Unlike -inf, it leaves a row that is all masked without NaN.
 _MASKED = -1e30
+# A loop copies what its gradient needs, so up to this many steps are written out.
+_UNROLLED = 4
+
+
+class _Patterns(NamedTuple):
+    """Each head's keys or values, as operands of `einsum` with their subscripts."""
+
+    axes: str
+    arrays: tuple[Array, ...]
 
 
 class HopfieldAssociation(nnx.Module):
@@ -43,7 +52,7 @@ class HopfieldAssociation(nnx.Module):
         steps: The number of updates.
         retrieval: "softmax", the sparse "entmax" or "sparsemax", or a function of the scores.
         dropout: The share of the last weights that training drops. `eval()` turns it off.
-        layer_norm: Whether queries and stored patterns are normalized before they are mapped.
+        layer_norm: Whether queries and stored patterns are standardized before they are mapped.
         project: False leaves out all maps and norms, so that patterns are retrieved as they are.
         rngs: Draws the weights.
 
@@ -80,7 +89,7 @@ class HopfieldAssociation(nnx.Module):
         self.steps, self.retrieval = checks.count("steps", steps), RETRIEVALS.resolve(retrieval)
         if not project and (head_dim or out_features or self.stored_features != features):
             raise InputError("head_dim, stored_features and out_features need project=True")
-        if head_dim is None and (features % heads or not project and self.value_features % heads):
+        if head_dim is None and (features % heads or (not project and self.value_features % heads)):
             raise InputError(f"{heads} heads do not divide the features evenly; give head_dim")
         head_dim = _size("head_dim", head_dim, features // heads)
         beta = head_dim**-0.5 if beta is None else checks.within("beta", beta, 1e-30, 1e20)
@@ -95,11 +104,8 @@ class HopfieldAssociation(nnx.Module):
         def linear(inputs: int, outputs: int = width, bias: bool = False) -> Any:
             return _same if rngs is None else nnx.Linear(inputs, outputs, use_bias=bias, rngs=rngs)
 
-        def norm(size: int) -> Any:
-            return nnx.LayerNorm(size, rngs=rngs) if rngs is not None and layer_norm else _same
-
-        self.query_norm, self.stored_norm = norm(features), norm(self.stored_features)
-        self.query, self.key = linear(features), linear(self.stored_features)
+        self.norm = _standardized if project and layer_norm else _same
+        self.query, self.key = linear(features, bias=True), linear(self.stored_features)
         self.value, self.out = linear(self.value_features), linear(width, outputs, bias=True)
 
     @property
@@ -131,7 +137,7 @@ class HopfieldAssociation(nnx.Module):
             values = _rows("values", values, self.value_features, mask, stored.shape[-2])
         elif self.value_features != self.stored_features:
             raise InputError("a layer with value_features needs values")
-        values = self._split(self.value(stored if values is None else values))
+        values = self._mapped(self.value, stored if values is None else values, weights.shape[-2])
         mixed = _mix(self.dropout(weights), values).swapaxes(-2, -3)
         return self.out(jax.lax.collapse(mixed, mixed.ndim - 2))
 
@@ -147,17 +153,29 @@ class HopfieldAssociation(nnx.Module):
         stored = _rows("stored", queries if stored is None else stored, self.stored_features, mask)
         broadcast(queries.shape[:-2], stored.shape[:-2])
         allowed = _allowed(mask, pairs, queries.shape[-2], stored.shape[-2])
-        stored = self.stored_norm(stored)
-        keys, beta = self._split(self.key(stored)), self.beta[:, None, None]
+        stored = self.norm(stored)
+        keys = self._mapped(self.key, stored, queries.shape[-2] * (2 * self.steps - 1))
 
         def weigh(state: Array) -> Array:
-            scores = jnp.einsum("...qd,...pd->...qp", beta * state, keys)
+            scores = jnp.einsum(
+                f"...hqd,{keys.axes}->...hqp", self.beta[:, None, None] * state, *keys.arrays
+            )
             if allowed is None:
                 return self.retrieval(scores)
             return jnp.where(allowed, self.retrieval(jnp.where(allowed, scores, _MASKED)), 0)
 
-        weights = weigh(self._split(self.query(self.query_norm(queries))))
-        return driver.repeat(lambda p, _: weigh(_mix(p, keys)), weights, self.steps - 1), stored
+        weights = weigh(self._split(self.query(self.norm(queries))))
+        if self.steps > _UNROLLED:
+            return driver.repeat(lambda p, _: weigh(_mix(p, keys)), weights, self.steps - 1), stored
+        for _ in range(self.steps - 1):
+            weights = weigh(_mix(weights, keys))
+        return weights, stored
+
+    def _mapped(self, linear: Any, rows: Array, uses: int) -> _Patterns:
+        """For a few uses, as in pooling, it is cheaper to map those than all the rows."""
+        if linear is _same or 2 * uses * self.heads > linear.out_features:
+            return _Patterns("...hpd", (self._split(linear(rows)),))
+        return _Patterns("...pf,hfd", (rows, self._split(linear.kernel[...])))
 
     def _split(self, rows: Array) -> Float[Array, "... heads rows head_dim"]:
         shape = *rows.shape[:-1], self.heads, rows.shape[-1] // self.heads
@@ -257,8 +275,8 @@ class HopfieldLookup(nnx.Module):
         return batch, inputs.reshape(math.prod(batch), inputs.shape[-1]), mask
 
 
-def _mix(weights: Array, patterns: Array) -> Array:
-    return jnp.einsum("...qp,...pd->...qd", weights, patterns)
+def _mix(weights: Array, patterns: _Patterns) -> Array:
+    return jnp.einsum(f"...hqp,{patterns.axes}->...hqd", weights, *patterns.arrays)
 
 
 def _rows(name: str, x: Any, features: int, mask: Mask, count: int | None = None) -> Array:
@@ -294,6 +312,11 @@ def _start(name: str, rows: Any, features: int, rngs: nnx.Rngs | None) -> Array:
 
 def _size(name: str, value: int | None, default: int) -> int:
     return checks.count(name, default if value is None else value)
+
+
+def _standardized(x: Array) -> Array:
+    """Layer normalization. The map that follows can learn any scale."""
+    return jax.nn.standardize(x, epsilon=1e-6, algorithm="stable")
 
 
 def _same(x: Array) -> Array:

@@ -59,8 +59,20 @@ def sparsemax(scores: ArrayLike) -> Float[Array, "... patterns"]:
     return Entmax(2)(scores)
 
 
+@jax.custom_jvp
+def _softmax(scores: Array) -> Array:
+    return jax.nn.softmax(scores)
+
+
+@_softmax.defjvp
+def _softmax_tangent(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """It needs the weights alone, where JAX's own keeps the exponentials too."""
+    weights = _softmax(*primals)
+    return weights, weights * (tangents[0] - (weights * tangents[0]).sum(-1, keepdims=True))
+
+
 RETRIEVALS = Variants[Retrieval](
-    "retrieval", {"softmax": jax.nn.softmax, "entmax": Entmax(), "sparsemax": sparsemax}
+    "retrieval", {"softmax": _softmax, "entmax": Entmax(), "sparsemax": sparsemax}
 )
 
 

@@ -106,9 +106,15 @@ def fit(
     key, epochs = checks.key(key), checks.count("epochs", epochs)
     if batch_size is not None:
         batch_size = min(checks.count("batch_size", batch_size), _examples(data))
+    params, rest = modules.split(model)
+    share = batch_size / _examples(data) if batch_size else 1
+    sizes = [
+        *map(jnp.size, jax.tree.leaves(params)),
+        *(share * jnp.size(x) for x in jax.tree.leaves(data)),
+    ]
     parts, history, status, checkpoint = _minimize(
-        key, *modules.split(model), traceable("loss", loss), data, factory(optimizer), carry,
-        resume, epochs=epochs, batch_size=batch_size,
+        key, params, rest, traceable("loss", loss), data, factory(optimizer), carry, resume,
+        epochs=epochs, batch_size=batch_size, largest=max(sizes),
     )  # fmt: skip
     return Fit(modules.merge(*parts), history, status, checkpoint)
 

@@ -85,7 +85,9 @@ class CGR(Space):
 
     def _from_linear(self, x: Vectors) -> Vectors:
         weights = jnp.where(jnp.abs(x) < _ROUNDING, 0, jnp.abs(x))
-        return _polar(jnp.angle(x) * (self.modulus / (2 * jnp.pi)) % self.modulus, weights)
+        # Where terms cancel the angle has no derivative, and must not give NaN.
+        angles = jnp.angle(jnp.where(weights == 0, 1, x))
+        return _polar(angles * (self.modulus / (2 * jnp.pi)) % self.modulus, weights)
 
     def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
         if whole(x):

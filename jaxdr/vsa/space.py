@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, Shaped
 
 from jaxdr._batching import compiled
+from jaxdr._kernels.bits import fence
 from jaxdr._kernels.sums import add_up, cosine, product, saturate, widen
 from jaxdr.core import InputError, checks, gradients, noise
 from jaxdr.core.arrays import floats, row, whole
@@ -179,7 +180,7 @@ class Space(Algebra):
         x, key = self.check("x", x), key if key is None else checks.key(key)
         if straight_through:
             atoms = _primitive("_normalize")(self, jax.lax.stop_gradient(x), key)
-            return gradients.straight_through(atoms, jnp.asarray(x))
+            return gradients.straight_through(atoms if self.is_complex else fence(atoms), x)
         atoms = _primitive("_normalize")(self, x, key)
         if not self._is_discrete:
             return atoms

@@ -163,3 +163,15 @@ def test_booleans_are_bits_and_never_signs():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(InputError, match=cause):
         call()
+
+
+def test_hlb_draws_two_gaussians_and_unbinds_by_dividing(key):
+    space = vsa.HLB(400)
+    atoms = np.asarray(space.random(key, 100))
+    assert np.abs(atoms).mean() == pytest.approx(1, abs=1e-3)
+    assert np.abs(atoms).std() == pytest.approx(1 / 20, rel=0.02)
+    assert (atoms > 0).mean() == pytest.approx(0.5, abs=0.01)
+    a, b = rng.normal(size=(2, 400))
+    np.testing.assert_allclose(space.bind(a, b), a * b, rtol=1e-6)
+    np.testing.assert_allclose(space.unbind(a, b), a / b, rtol=1e-6)
+    assert not space.unbind(a, 0 * b).any()

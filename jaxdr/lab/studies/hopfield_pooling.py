@@ -68,7 +68,7 @@ def trial(
 ) -> dict[str, Array]:
     """Learn from three quarters of the `bags`, and test on the rest.
 
-    The `encoder` is a layer before the pooling: "dense", "sparse", which starts mostly off, or "none".
+    The `encoder` comes before the pooling: "dense", "sparse", which starts mostly off, or "none".
     """
     if signals >= 2**bits - 1:
         raise InputError(f"{bits} bits leave room for {2**bits - 2} signals, not {signals}")

@@ -101,10 +101,10 @@ def _draw(results: xr.Dataset) -> Iterator[tuple[str, Any]]:
         products = zip(one.read.to_numpy().tolist(), one.weight.to_numpy(), strict=True)
         for line, (row, weight) in enumerate(pair for pair in products if pair[1] >= 0.1):
             digit, colour, *place = (n[int(j)] for n, j in zip(FACTORS.values(), row, strict=True))
-            right = tuple(row) in truth
+            ink = "black" if tuple(row) in truth else plot.COLOURS[1]
             ax.text(
                 1.04, 0.98 - 0.2 * line, f"{colour} {digit}: {weight:.2f}\n{' '.join(place)}",
-                transform=ax.transAxes, va="top", fontsize=8, color="k" if right else plot.COLOURS[1],
+                transform=ax.transAxes, va="top", fontsize=8, color=ink,
             )  # fmt: skip
         ax.set_axis_off()
     yield (
