@@ -114,6 +114,31 @@ def batched[T](function: Callable[..., T]) -> Callable[..., T]:
     return functools.wraps(function)(call)
 
 
+def spread[T](
+    program: Any,
+    function: Callable[[Callable, T], None],
+    tasks: Sequence[T],
+    shared: PyTree,
+    static: dict,
+    work: float,
+) -> None:
+    """Call `function(run, task)` for each task: the first alone, and the rest on all the cores.
+
+    `run(block)` is `program(block, shared, **static)`, for blocks of one shape that the tasks make
+    as they go. `work` is the multiplications of all tasks.
+    """
+    last = None
+
+    def alone(block: PyTree) -> PyTree:
+        nonlocal last
+        return program(last := block, shared, **static)
+
+    function(alone, tasks[0])
+    shares = cores() if work >= 2 * WORK_FOR_A_CORE and len(tasks) > 2 and _can_share() else 1
+    run = alone if shares == 1 else _beside_others(program, last, (shared,), static)
+    _hosted(functools.partial(function, run), [*tasks[1:]], shares)
+
+
 def pausable(function: Callable[..., Loop]) -> Callable[..., Any]:
     """Compile a function that gives a `Loop`, and return the loop's result.
 
@@ -319,10 +344,17 @@ _shared_pool = functools.cache(lambda: _Pool(cores()))
 
 def _on_cores(program: Any, blocks: list[PyTree], shared: tuple, static: dict) -> list[PyTree]:
     """JAX runs the programs of one thread in order, and those of different threads side by side."""
-    leaves, structure = jax.tree.flatten((blocks[0], shared))
+    run = _beside_others(program, blocks[0], shared, static)
+    others = _shared_pool().map(run, blocks[1:])
+    return [run(blocks[0]), *others]
+
+
+def _beside_others(program: Any, example: PyTree, shared: tuple, static: dict) -> Callable:
+    """The program as a function of a block like this one, which several threads may call."""
+    leaves, structure = jax.tree.flatten((example, shared))
     kinds = ((np.shape(x), getattr(x, "dtype", None)) for x in leaves)
     if (jaxpr := _built.get(form := (program, structure, *kinds, *static.items()))) is None:
-        staged = program.__wrapped__.trace(blocks[0], *shared, **static)
+        staged = program.__wrapped__.trace(example, *shared, **static)
         staged.lower().compile()  # Here, or each thread would compile a copy.
         jaxpr = _built[form] = staged.jaxpr
 
@@ -331,8 +363,7 @@ def _on_cores(program: Any, blocks: list[PyTree], shared: tuple, static: dict) -
             result = program(block, *shared, **static)
             return jax.block_until_ready(result) if _takes_turns[jaxpr] else result
 
-    others = _shared_pool().map(run, blocks[1:])
-    return [run(blocks[0]), *others]
+    return run
 
 
 def _hosted[T](function: Callable[[PyTree], T], blocks: list[PyTree], shares: int) -> list[T]:

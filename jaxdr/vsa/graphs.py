@@ -1,11 +1,14 @@
 """Graphs: the bundle of `bind(protect(target), source)` over the edges."""
 
+import functools
+from collections.abc import Callable, Sequence
+
 import jax.numpy as jnp
 from jaxtyping import Array, Int, Shaped
 
 from jaxdr._batching import compiled
-from jaxdr.core.arrays import row
-from jaxdr.vsa import cancellation, records, sets
+from jaxdr.core.arrays import ArrayLike, row
+from jaxdr.vsa import cancellation, ragged, records, sets
 from jaxdr.vsa.cancellation import MAX_STEPS, Members, codebook_first
 from jaxdr.vsa.indexing import index_rows, take
 from jaxdr.vsa.space import Space, Vectors
@@ -17,14 +20,18 @@ Nodes = Shaped[Array, "nodes dim"]
 
 
 def encode(
-    space: Space, nodes: Nodes, edges: Int[Array, "... edges 2"], *, directed: bool = True
+    space: Space,
+    nodes: Nodes,
+    edges: Int[Array, "... edges 2"] | Sequence[ArrayLike],
+    *,
+    directed: bool = True,
 ) -> Vectors:
     """The graph whose edges are rows of (source, target). An undirected edge goes both ways.
 
     Args:
         space: The space of the vectors.
         nodes: A vector for each node.
-        edges: Indices of `nodes`.
+        edges: Indices of `nodes`, of shape (..., edges, 2), or a list of graphs of any sizes.
         directed: Whether an edge goes one way only.
 
     Returns:
@@ -37,6 +44,9 @@ def encode(
         True
     """
     nodes = space.check_codebook("nodes", nodes)
+    if ragged.is_list(edges, 2):
+        examples = ragged.indices("edges", edges, len(nodes), (2,))
+        return ragged.bundle(space, _DIRECTED if directed else _UNDIRECTED, examples, nodes)
     edges = index_rows("edges", edges, [len(nodes)] * 2)
     return _encode(nodes, edges, space=space, directed=directed)
 
@@ -101,19 +111,33 @@ def decode(
 
 @compiled
 def _encode(nodes: Nodes, edges: Array, *, space: Space, directed: bool) -> Vectors:
-    protected = space.protect(nodes)
+    targets = functools.partial(take, space, space.protect(nodes))
+    term = functools.partial(_term, space, nodes, targets)
+    if not edges.shape[-2]:
+        return space.bundle(term(edges, True))
+    return space._bundle_terms(lambda i: term(row(edges, i), directed), edges.shape[-2])
+
+
+def _term(
+    space: Space, nodes: Nodes, targets: Callable[[Array], Vectors], ends: Array, directed: bool
+) -> Vectors:
+    """The vector of an edge. `targets` looks up protected nodes."""
 
     def joined(source: Array, target: Array) -> Vectors:
-        return space.bind(take(space, protected, target), take(space, nodes, source))
+        return space.bind(targets(target), take(space, nodes, source))
 
-    def term(i: Array) -> Vectors:
-        source, target = jnp.unstack(row(edges, i), axis=-1)
-        if directed:
-            return joined(source, target)
-        # A loop is its own reverse.
-        back = jnp.where((source != target)[..., None], space._linear(joined(target, source)), 0)
-        return space.add(joined(source, target), space._from_linear(back))
+    source, target = jnp.unstack(ends, axis=-1)
+    if directed:
+        return joined(source, target)
+    # A loop is its own reverse.
+    back = jnp.where((source != target)[..., None], space._linear(joined(target, source)), 0)
+    return space.add(joined(source, target), space._from_linear(back))
 
-    if not edges.shape[-2]:
-        return space.bundle(joined(edges[..., 0], edges[..., 1]))
-    return space._bundle_terms(term, edges.shape[-2])
+
+def _step(space: Space, nodes: Nodes, window: int, directed: bool = True) -> ragged.Step:
+    term = functools.partial(_term, space, nodes, ragged.protected(space, nodes, 1))
+    return lambda edges, position, left: space._linear(term(edges[0], directed))
+
+
+_DIRECTED = ragged.Terms(_step, factors=2)
+_UNDIRECTED = ragged.Terms(functools.partial(_step, directed=False), factors=2)

@@ -1,5 +1,7 @@
 """Sequences and stacks: the bundle of item i permuted i times. Position 0 is a stack's top."""
 
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,19 +9,19 @@ from jaxtyping import Array, Int, Shaped
 
 from jaxdr._batching import compiled
 from jaxdr.core import InputError, checks
-from jaxdr.vsa import cancellation
+from jaxdr.vsa import cancellation, ragged
 from jaxdr.vsa.cancellation import MAX_STEPS, Layout, codebook_first
 from jaxdr.vsa.indexing import indices_below, take
 from jaxdr.vsa.nearest import Match, cleanup
 from jaxdr.vsa.space import Space, Vectors
 
 
-def encode(space: Space, items: Shaped[Array, "... length dim"]) -> Vectors:
+def encode(space: Space, items: Shaped[Array, "... length dim"] | Sequence[Vectors]) -> Vectors:
     """The sequence of these vectors.
 
     Args:
         space: The space of the vectors.
-        items: Shape (..., length, dim).
+        items: Shape (..., length, dim), or a list of sequences of any lengths.
 
     Returns:
         Σ permute(item i, i), not normalized.
@@ -28,6 +30,10 @@ def encode(space: Space, items: Shaped[Array, "... length dim"]) -> Vectors:
         >>> encode(vsa.MAP(3), [[1, 1, 1], [1, -1, -1]]).tolist()
         [0, 2, 0]
     """
+    if ragged.is_list(items, 2):
+        examples = ragged.vectors(space, "items", items)
+        _check_length(space, max(map(len, examples.parts)))
+        return ragged.bundle(space, ragged.Terms(_step), examples)
     items = space.check_stack("items", items)
     _check_length(space, items.shape[-2])
     return _encode(items, space=space)
@@ -151,6 +157,10 @@ def _encode(items: Vectors, *, space: Space) -> Vectors:
 
     seam = jnp.concatenate([items[..., dim - reach :], items[..., :reach]], -1)
     return jnp.concatenate([shifted_sum(seam), shifted_sum(items)], -1)
+
+
+def _step(space: Space, _: None, window: int) -> ragged.Step:
+    return lambda items, position, left: space._linear(space._permute(items[0], position))
 
 
 def _write(space: Space, positions: Int[Array, " length"], items: Vectors) -> Vectors:

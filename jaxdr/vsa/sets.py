@@ -1,22 +1,24 @@
 """Sets: the bundle of their members. `space.add` and `space.subtract` change one."""
 
+from collections.abc import Sequence
+
 import jax
 import numpy as np
 from jaxtyping import Array, PyTree, Shaped
 
 from jaxdr._batching import each
-from jaxdr.vsa import cancellation, chance, elementwise
+from jaxdr.vsa import cancellation, chance, elementwise, ragged
 from jaxdr.vsa.cancellation import MAX_STEPS, Layout, Members, codebook_first
 from jaxdr.vsa.kinds import Kind
 from jaxdr.vsa.space import Space, Vectors
 
 
-def encode(space: Space, members: Shaped[Array, "... members dim"]) -> Vectors:
+def encode(space: Space, members: Shaped[Array, "... members dim"] | Sequence[Vectors]) -> Vectors:
     """The set of these vectors. One that is given twice counts twice.
 
     Args:
         space: The space of the vectors.
-        members: Shape (..., members, dim).
+        members: Shape (..., members, dim), or a list of sets of any sizes.
 
     Returns:
         Σ members, not normalized.
@@ -25,6 +27,8 @@ def encode(space: Space, members: Shaped[Array, "... members dim"]) -> Vectors:
         >>> encode(vsa.MAP(2), [[1, 1], [1, -1]]).tolist()
         [2, 0]
     """
+    if ragged.is_list(members, 2):
+        return ragged.bundle(space, ragged.Terms(_step), ragged.vectors(space, "members", members))
     return space.bundle(members)
 
 
@@ -113,6 +117,10 @@ def _confirm(
         return found & passed.reshape(found.shape) & ~elementwise.misread(space, items)
 
     return chance.in_doubt(bar.doubt, test, found)
+
+
+def _step(space: Space, _: None, window: int) -> ragged.Step:
+    return lambda members, position, left: space._linear(members[0])
 
 
 def _write(space: Space, _: PyTree, vectors: Vectors) -> Vectors:

@@ -1,6 +1,7 @@
 """Texts as the bundle of their n-grams."""
 
 import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,9 @@ from jaxtyping import Array, Int, Shaped
 
 from jaxdr._batching import compiled
 from jaxdr.core import InputError, checks
-from jaxdr.core.arrays import floats, row, spoil, whole
+from jaxdr.core.arrays import ArrayLike, floats, row, spoil, whole
+from jaxdr.vsa import ragged
+from jaxdr.vsa.encoders import packed
 from jaxdr.vsa.indexing import indices_below, take
 from jaxdr.vsa.space import Space, Vectors
 
@@ -23,8 +26,18 @@ def ngram(space: Space, items: Shaped[Array, "... n dim"]) -> Vectors:
     return space._exactly(_ngram, items)
 
 
-def ngrams(space: Space, items: Shaped[Array, "... length dim"], n: int = 3) -> Vectors:
-    """The bundle of the `ngram` of every `n` items in a row."""
+def ngrams(
+    space: Space, items: Shaped[Array, "... length dim"] | Sequence[Vectors], n: int = 3
+) -> Vectors:
+    """The bundle of the `ngram` of every `n` items in a row.
+
+    `items` may be a list of texts of any lengths, in which one shorter than `n` gives zero.
+    """
+    if ragged.is_list(items, 2):
+        n, texts = checks.count("n", n, most=MAX_N), ragged.vectors(space, "items", items)
+        if whole(texts.row) and any(_has_counts(space, text) for text in texts.parts):
+            texts = texts._replace(row=texts.row.update(dtype=np.float32))
+        return ragged.bundle(space, ragged.Terms(_item_step, n, n), texts)
     items = space.check_stack("items", items)
     n = checks.count("n", n, most=min(items.shape[-2], MAX_N))
     return _ngrams(space, _multipliable(space, items), n)
@@ -33,7 +46,7 @@ def ngrams(space: Space, items: Shaped[Array, "... length dim"], n: int = 3) -> 
 def token_ngrams(
     space: Space,
     codebook: Shaped[Array, "symbols dim"],
-    tokens: Int[Array, "... length"],
+    tokens: Int[Array, "... length"] | Sequence[ArrayLike],
     n: int = 3,
     *,
     lengths: Int[Array, "..."] | None = None,
@@ -45,7 +58,7 @@ def token_ngrams(
     Args:
         space: The space of the vectors.
         codebook: A vector for each symbol.
-        tokens: Indices of the codebook.
+        tokens: Indices of the codebook, of shape (..., length), or a list of texts of any lengths.
         n: The symbols in an n-gram. A shorter text gives zero.
         lengths: Of texts that are padded with any symbol.
 
@@ -60,6 +73,8 @@ def token_ngrams(
         True
     """
     codebook = space.check_codebook("codebook", codebook)
+    if lengths is None and ragged.is_list(tokens, 1):
+        return _listed(space, codebook, tokens, checks.count("n", n, most=MAX_N))
     tokens = indices_below("tokens", tokens, len(codebook))
     if not tokens.ndim:
         raise InputError("tokens must have shape (..., length), not ()")
@@ -81,11 +96,33 @@ def token_ngrams(
 
 def _multipliable(space: Space, vectors: Vectors) -> Vectors:
     """Integers that are known to be no signs as floats, whose products cannot saturate."""
-    if checks.is_concrete(vectors) and whole(vectors) and space._has_counts:
-        values = np.asarray(vectors)
-        if values.min(initial=0) < -1 or values.max(initial=0) > 1:
-            return floats(vectors)
-    return vectors
+    return floats(vectors) if _has_counts(space, vectors) else vectors
+
+
+def _has_counts(space: Space, vectors: Vectors) -> bool:
+    if not (checks.is_concrete(vectors) and whole(vectors) and space._has_counts):
+        return False
+    values = np.asarray(vectors)
+    return bool(values.min(initial=0) < -1 or values.max(initial=0) > 1)
+
+
+def _listed(space: Space, codebook: Vectors, tokens: Sequence[ArrayLike], n: int) -> Vectors:
+    texts = ragged.indices("tokens", tokens, len(codebook))
+    if (books := packed.books(space, codebook, n)) is not None:
+        return ragged.bundle(space, ragged.Terms(packed.step, n, n, packed.STRIDE), texts, books)
+    terms = ragged.Terms(_token_step, n, n)
+    return ragged.bundle(space, terms, texts, _multipliable(space, codebook))
+
+
+def _token_step(space: Space, codebook: Vectors, n: int) -> ragged.Step:
+    books = [ragged.protected(space, codebook, n - 1 - j) for j in range(n)]
+    return lambda tokens, position, left: space._linear(
+        space.bind(*(book(tokens[j]) for j, book in enumerate(books)))
+    )
+
+
+def _item_step(space: Space, _: None, n: int) -> ragged.Step:
+    return lambda items, position, left: space._linear(_ngram(space, items))
 
 
 def _protected(space: Space, vectors: Vectors, n: int) -> list[Vectors]:
