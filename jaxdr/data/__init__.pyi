@@ -13,6 +13,8 @@ from .images import read_images as read_images
 from .labelled import read_labelled as read_labelled
 from .raam_models import load_raam as load_raam
 from .raam_models import save_raam as save_raam
+from .saving import load as load
+from .saving import save as save
 from .sentences import read_corpus as read_corpus
 from .vocabularies import load_vocabulary as load_vocabulary
 from .vocabularies import read_vocabulary as read_vocabulary

@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxdr.data import archive, corpora
+from jaxdr import data
+from jaxdr.data import corpora
 from jaxdr.data.sentences import read_corpus
 
 SENTENCES = ["jane see tarzan", "tarzan swing", "=1+1 see jane"]
@@ -76,8 +77,9 @@ def test_bad_training_input_writes_nothing(cli, text, options, message):
 def test_bad_words_codes_and_models(cli, trained):
     Path("new.txt").write_text("jane see tarzan\n\ntarzan swings")
     np.save("short.npy", np.zeros((2, 9)))
-    arrays, settings, _ = archive.load("m.safetensors", "RAAM model")
-    archive.save("odd.safetensors", "RAAM model", arrays, settings | {"hidden": 9})
+    odd = data.load("m.safetensors")
+    odd.hidden = 9
+    data.save("odd.safetensors", odd)
     for arguments, message in [
         (("encode", "m.safetensors", "new.txt"), "new.txt, line 3: unknown word 'swings'"),
         (("train", "s.txt", "--test", "new.txt"), "new.txt, line 3: unknown word 'swings'"),

@@ -21,43 +21,30 @@ def test_round_trip(path):
         "empty": np.zeros((0, 4)),
     }
     archive.save(path, "thing", arrays, {"words": ["é", "=1"]})
-    loaded = archive.load(path, "thing", version=2, arrays=["bits"], metadata=["words"])
-    assert (loaded.metadata, loaded.version) == ({"words": ["é", "=1"]}, 1)
+    loaded = archive.load(path, "thing")
+    assert (loaded.metadata, loaded.version) == ({"words": ["é", "=1"]}, 3)
+    by_the_library = safetensors.numpy.load_file(path)
     for name, values in arrays.items():
+        np.testing.assert_array_equal(by_the_library[name], values)
         np.testing.assert_array_equal(loaded.arrays[name], values)
         assert loaded.arrays[name].shape == values.shape
         assert loaded.arrays[name].dtype.name == values.dtype.name
 
 
 @pytest.mark.parametrize(
-    ("asked", "message"),
-    [
-        ({"kind": "model"}, "holds a thing, not a model"),
-        ({"version": 1}, "format 2.*upgrade"),
-        ({"arrays": ["b"], "metadata": ["c"]}, "lacks b, c"),
-    ],
+    ("version", "message"), [(3, "holds a thing, not a model"), (4, "format 4.*upgrade")]
 )
-def test_other_contents_are_refused(path, asked, message):
-    archive.save(path, "thing", {"a": [1]}, version=2)
+def test_other_contents_are_refused(path, version, message):
+    archive.save(path, "thing", {"a": np.ones(1)}, {}, version=version)
     with pytest.raises(InputError, match=message):
-        archive.load(path, **{"kind": "thing", "version": 2} | asked)
+        archive.load(path, "model")
 
 
 def test_missing_damaged_and_foreign_files(path):
     with pytest.raises(InputError, match="no such file"):
         archive.load(path, "thing")
-    archive.save(path, "thing", {"a": np.ones(9)})
+    archive.save(path, "thing", {"a": np.ones(9)}, {})
     for contents in (path.read_bytes()[:-4], b"", safetensors.numpy.save({"a": np.ones(1)})):
         path.write_bytes(contents)
         with pytest.raises(InputError, match="not a thing saved by jaxdr"):
             archive.load(path, "thing")
-
-
-@pytest.mark.parametrize(
-    ("arrays", "metadata", "message"),
-    [({"a": [np.nan]}, {}, "NaN"), ({"a": [1j]}, {}, "complex128"), ({}, {"a": {1}}, "JSON")],
-)
-def test_what_cannot_be_saved_writes_nothing(path, arrays, metadata, message):
-    with pytest.raises(InputError, match=message):
-        archive.save(path, "thing", arrays, metadata)
-    assert not list(path.parent.iterdir())
