@@ -55,6 +55,13 @@ class Algebra(abc.ABC):
     def _normalize(self, x: Vectors, key: PRNGKeyArray | None) -> Vectors:
         """The nearest atomic vector."""
 
+    def _sparse(self, key: PRNGKeyArray, chosen: Array) -> Vectors:
+        """Draw vectors that are zero but for the chosen elements."""
+        raise InputError(
+            f"{type(self).__name__} has no vectors of a given sparsity; use BSC, MAP, MAPI or "
+            "MAPC, or SparseBlocks, whose block_size sets it"
+        )
+
     def _unbind(self, bound: Vectors, x: Vectors) -> Vectors:
         return self._bind(bound, self._inverse(x))
 

@@ -39,6 +39,9 @@ class MAP(Space):
     def _random(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
         return random_signs(key, shape)
 
+    def _sparse(self, key: PRNGKeyArray, chosen: Array) -> Vectors:
+        return jnp.where(chosen, self._random(key, chosen.shape), 0)
+
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
         wide = product(a, b)
         if whole(a) and whole(b) and jnp.int8 in (a.dtype, b.dtype):
@@ -131,6 +134,9 @@ class MAPC(Space):
     def _random(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
         return jax.random.uniform(key, shape, jnp.float32, -1, 1)
 
+    def _sparse(self, key: PRNGKeyArray, chosen: Array) -> Vectors:
+        return jnp.where(chosen, self._random(key, chosen.shape), 0)
+
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
         return floats(a) * b
 
@@ -214,6 +220,9 @@ class BSC(Space):
 
     def _random(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
         return (random_signs(key, shape) < 0).astype(jnp.int8)
+
+    def _sparse(self, key: PRNGKeyArray, chosen: Array) -> Vectors:
+        return chosen.astype(jnp.int8)
 
     def _bind(self, a: Vectors, b: Vectors) -> Vectors:
         if a.dtype.itemsize == b.dtype.itemsize == 1:

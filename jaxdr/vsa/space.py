@@ -37,15 +37,24 @@ class Space(Algebra):
         has_signs: Whether `embed` turns atomic vectors into +1 and -1, which cleanup packs.
     """
 
-    def random(self, key: PRNGKeyArray, shape: int | Sequence[int] = ()) -> Vectors:
+    def random(
+        self,
+        key: PRNGKeyArray,
+        shape: int | Sequence[int] = (),
+        *,
+        sparsity: float | Array | None = None,
+    ) -> Vectors:
         """Draw independent atomic vectors, of shape (*shape, dim).
 
         Args:
             key: Draws the vectors.
             shape: Their number, or the shape of their batch.
+            sparsity: The probability that an element is 0. The others are 1 in BSC, and drawn as
+                usual in MAP, MAPI and MAPC. Other spaces refuse it.
 
         Returns:
-            Vectors that are nearly orthogonal to each other.
+            Vectors that are nearly orthogonal to each other; but sparse ones in BSC share their
+            zeros, and have a similarity of (2 sparsity - 1)².
 
         Example:
             >>> vsa.HRR(64).random(key, (2, 3)).shape
@@ -53,6 +62,12 @@ class Space(Algebra):
         """
         sizes = shape if isinstance(shape, Sequence) else (shape,)
         sizes = tuple(checks.count("shape", size, least=0) for size in sizes)
+        if sparsity is not None:
+            if (sparsity := checks.real("sparsity", sparsity)).shape:
+                raise InputError(f"sparsity must be one number, not of shape {sparsity.shape}")
+            checks.within("sparsity", sparsity, 0, 1)
+            # Not marked as drawn, since `chance` does not hold for them.
+            return _sparse(self, checks.key(key), (*sizes, self.dim), sparsity)
         return mark_drawn(self, _random(self, checks.key(key), (*sizes, self.dim)))
 
     def bind(self, first: Vectors, *others: Vectors) -> Vectors:
@@ -272,6 +287,12 @@ def _primitive(method: str) -> Callable[..., Vectors]:
 @jax.jit(static_argnums=(0, 2))
 def _random(space: Space, key: PRNGKeyArray, shape: tuple[int, ...]) -> Vectors:
     return space._random(key, shape)
+
+
+@jax.jit(static_argnums=(0, 2))
+def _sparse(space: Space, key: PRNGKeyArray, shape: tuple[int, ...], sparsity: Array) -> Vectors:
+    place_key, value_key = jax.random.split(key)
+    return space._sparse(value_key, jax.random.uniform(place_key, shape, jnp.float32) >= sparsity)
 
 
 @jax.jit(static_argnums=0)

@@ -15,6 +15,7 @@ from .scales import Levels as Levels
 from .scales import circular as circular
 from .scales import levels as levels
 from .scales import thermometer as thermometer
+from .several import Points as Points
 from .tables import Projection as Projection
 from .tables import RecordEncoder as RecordEncoder
 from .tables import projection as projection

@@ -11,10 +11,11 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from jaxdr._kernels.phases import cos, from_phases
-from jaxdr.core import InputError, checks, driver, noise, pytree, static
-from jaxdr.core.arrays import floats, unit_length
+from jaxdr.core import InputError, checks, driver, gradients, noise, pytree, static
+from jaxdr.core.arrays import floats, from_planar, unit_length
 from jaxdr.core.variants import Variants
-from jaxdr.vsa.encoders.scales import Decoded, check_resolution, real_numbers, searched
+from jaxdr.vsa.encoders import several
+from jaxdr.vsa.encoders.scales import NO_GRADIENT, Decoded, check_resolution, real_numbers, searched
 from jaxdr.vsa.fhrr import FAR_PHASE, FHRR, NEAR_PHASE
 from jaxdr.vsa.hrr import HRR, Gaussian
 from jaxdr.vsa.nearest import cleanup
@@ -104,7 +105,46 @@ class FractionalPower:
                 which must then be concrete. The grid limits this to a few features.
             false_alarm: The largest probability that an unrelated vector is found.
         """
-        features, vectors = len(self.frequencies), self.space.check("vectors", vectors)
+        vectors = self.space.check("vectors", vectors)
+        search, origin = self._search(low, high, steps, false_alarm)
+        best = searched(_decode(self, vectors, search))
+        return best._replace(value=self._absolute(best.value, origin))
+
+    def decode_several(
+        self,
+        vectors: Vectors,
+        low: ArrayLike,
+        high: ArrayLike,
+        max_points: int = 8,
+        *,
+        steps: int | None = None,
+        false_alarm: float = 1e-6,
+    ) -> several.Points:
+        """Find the points that each bundle holds with a positive weight, however many they are.
+
+        They are refined together, so near ones do not bias each other. There is no gradient.
+        The other arguments are those of `decode`.
+
+        Example:
+            >>> line = fractional_power(key, FHRR(512))
+            >>> found = line.decode_several(line.encode([1.0, 1.0, 2.0]).sum(0), 0, 5, 3)
+            >>> [round(x, 2) for x in found.points.tolist()], int(found.count)
+            ([1.0, 2.0, nan], 2)
+        """
+        vectors = self.space.check("vectors", vectors)
+        most = checks.count("max_points", max_points, 1, several.MAX_POINTS)
+        search, origin = self._search(low, high, steps, false_alarm)
+        spectra, rates = jax.lax.stop_gradient((self._spectra(vectors), self.frequencies))
+        found = several.find(spectra, rates, search, work=2**10 * most * rates.size, most=most)
+        points = found.points[..., 0] if self.scalar else found.points
+        found = gradients.refuse(NO_GRADIENT, (self, vectors), found._replace(points=points))
+        return found._replace(points=self._absolute(found.points, origin))
+
+    def _search(
+        self, low: ArrayLike, high: ArrayLike, steps: int | None, false_alarm: float
+    ) -> tuple[several.Search, np.ndarray]:
+        """The grid over a range, and the origin that it is relative to."""
+        features = len(self.frequencies)
         low, high = (checks.one_or_each("low and high", bound, features) for bound in (low, high))
         if not (low < high).all():
             raise InputError(f"low must be below high, not {low} and {high}")
@@ -127,11 +167,13 @@ class FractionalPower:
         spacing = (high - low) / (np.array(counts) - 1)
         # Refining searches between the points of the grid too.
         level = self.space.chance(size * 4**features, false_alarm)
-        best = searched(_decode(self, vectors, phases, grid, spacing, low, high, level))
-        if not far:
-            return best
-        value = np.asarray(best.value) if checks.is_concrete(best.value) else best.value
-        return best._replace(value=value + (origin[0] if self.scalar else origin))
+        return several.Search(phases, grid, spacing, low, high, level), origin
+
+    def _absolute(self, points: Array, origin: np.ndarray) -> Any:
+        if not origin.any():
+            return points
+        own = np.asarray(points) if checks.is_concrete(points) else points
+        return own + (origin[0] if self.scalar else origin)
 
     def _far(self, points: Any) -> bool:
         """Whether the phases of these points are known to be too large for float32."""
@@ -163,6 +205,10 @@ class FractionalPower:
         waves = from_phases(phases)
         return waves if self.space.is_complex else jnp.fft.irfft(waves, self.space.dim)
 
+    def _spectra(self, vectors: Vectors) -> Array:
+        """The waves that vectors were made of."""
+        return vectors if self.space.is_complex else jnp.fft.rfft(floats(vectors))
+
 
 @pytree
 class FourierFeatures(FractionalPower):
@@ -171,6 +217,9 @@ class FourierFeatures(FractionalPower):
     def _vectors(self, phases: Array) -> Vectors:
         waves = cos(phases[..., None, :], quarters=jnp.arange(2)[:, None])
         return waves.reshape(*phases.shape[:-1], self.space.dim) / phases.shape[-1] ** 0.5
+
+    def _spectra(self, vectors: Vectors) -> Array:
+        return from_planar(floats(vectors)) * (self.space.dim // 2) ** 0.5
 
 
 def fractional_power(
@@ -324,16 +373,8 @@ def _reach(points: Any, rates: Any) -> Any:
 
 
 @jax.jit
-def _decode(
-    encoder: FractionalPower,
-    vectors: Vectors,
-    phases: Array,
-    grid: Array,
-    spacing: Array,
-    low: Array,
-    high: Array,
-    level: Array,
-) -> Decoded:
+def _decode(encoder: FractionalPower, vectors: Vectors, search: several.Search) -> Decoded:
+    phases, grid, spacing, low, high, level = search
     space, features = encoder.space, grid.shape[-1]
     targets = unit_length(space.embed(vectors))[..., None, :]
 

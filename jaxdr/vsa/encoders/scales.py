@@ -19,6 +19,8 @@ from jaxdr.vsa.modular import CGR
 from jaxdr.vsa.nearest import Match, cleanup
 from jaxdr.vsa.space import Space, Vectors
 
+NO_GRADIENT = "a decoded value has no gradient; use the similarity to the code of a value"
+
 
 @printing.readable()
 class Decoded(NamedTuple):
@@ -39,9 +41,9 @@ class Decoded(NamedTuple):
 class Levels:
     """A vector for each of evenly spaced values from `low` to `high`.
 
-    A value outside that range is an error; clip it yourself if that is what you mean. Under `jit`
-    its vector is NaN, or zero in MAP and block codes. If `periodic`, `high` is `low` again and
-    values wrap.
+    A value outside that range is an error, and so is NaN. Under `jit` its vector is NaN, or zero
+    in MAP and block codes. With `clip` it takes the nearest level, and only NaN is refused. If
+    `periodic`, `high` is `low` again and values wrap.
     """
 
     vectors: Shaped[Array, "levels dim"]
@@ -49,6 +51,7 @@ class Levels:
     low: float = static()
     high: float = static()
     periodic: bool = static()
+    clip: bool = static(default=False)
 
     @property
     def values(self) -> Float[np.ndarray, " levels"]:
@@ -80,6 +83,8 @@ class Levels:
 
     def _checked(self, values: Any) -> tuple["Levels", Any]:
         """Accept values that have a level. Both are moved to where float32 tells levels apart."""
+        if self.clip and checks.is_concrete(values := checks.real("values", values)):
+            values = np.asarray(values).clip(self.low, self.high)
         values = real_numbers("values", values)
         if not checks.is_concrete(values) or not values.size:
             return self, values
@@ -117,6 +122,7 @@ def levels(
     high: float = 1.0,
     *,
     reach: float = 1.0,
+    clip: bool = False,
 ) -> Levels:
     """Levels whose similarity falls in a straight line, to 0 at the share `reach` of the range.
 
@@ -127,6 +133,7 @@ def levels(
         low: The first level's value.
         high: The last one's.
         reach: From 1 / (count - 1) to 1.
+        clip: Whether a value outside the range takes the nearest level, or is an error.
 
     Returns:
         An encoder, with `encode` and `decode`.
@@ -140,7 +147,7 @@ def levels(
     checks.within("reach", reach, 1 / (count - 1), 1)
     places = np.arange(count) / ((count - 1) * reach)
     vectors = _blends(checks.key(key), space, places, math.ceil(1 / reach) + 1)
-    return Levels(vectors, space, low, high, False)
+    return Levels(vectors, space, low, high, False, bool(clip))
 
 
 def circular(
@@ -168,8 +175,12 @@ def circular(
     return Levels(vectors, space, low, high, True)
 
 
-def thermometer(space: Space, count: int = 100, low: float = 0.0, high: float = 1.0) -> Levels:
+def thermometer(
+    space: Space, count: int = 100, low: float = 0.0, high: float = 1.0, *, clip: bool = False
+) -> Levels:
     """Levels that turn ever more of the first elements of the identity into their opposites.
+
+    The arguments are those of `levels`.
 
     Example:
         >>> thermometer(BSC(4), 5).encode(0.5).tolist()
@@ -180,13 +191,13 @@ def thermometer(space: Space, count: int = 100, low: float = 0.0, high: float = 
     count, (low, high) = checks.count("count", count, 2, space.dim + 1), _range(low, high)
     filled = np.arange(space.dim) < np.arange(count)[:, None] * space.dim // (count - 1)
     empty = space.identity()
-    return Levels(jnp.where(filled, space.negate(empty), empty), space, low, high, False)
+    vectors = jnp.where(filled, space.negate(empty), empty)
+    return Levels(vectors, space, low, high, False, bool(clip))
 
 
 def searched(best: Decoded) -> Decoded:
     """The result of a search, in which only the similarity has a gradient."""
-    message = "a decoded value has no gradient; use the similarity to the code of a value"
-    return best._replace(value=gradients.refuse(message, best.similarity, best.value))
+    return best._replace(value=gradients.refuse(NO_GRADIENT, best.similarity, best.value))
 
 
 def stepped(values: Array, vectors: Vectors) -> Vectors:
@@ -237,6 +248,8 @@ def _encode(scale: Levels, values: Array) -> Vectors:
 @jax.jit
 def _index(scale: Levels, values: Array) -> Array:
     values, count = floats(values), len(scale.vectors)
+    if scale.clip:
+        values = values.clip(scale.low, scale.high)
     density = (count if scale.periodic else count - 1) / (scale.high - scale.low)
     place = jnp.round((values - scale.low) * density) % count
     inside = scale.periodic | ((values >= scale.low) & (values <= scale.high))
