@@ -199,6 +199,8 @@ TABLE = {
         **each("fit", learners.LEARNERS, lambda n, f, k, x: f(k, MAP, x, LABELS, 2, learner=n)),
         "predict": lambda f, k, x: f(classifier(k, x), x),
         "scores": lambda f, k, x: f(classifier(k, x), x),
+        "start": lambda f, k, x: f(k, MAP, x, LABELS, 2),
+        "update": lambda f, k, x: f(k, classify.start(k, MAP, x, LABELS, 2), x, LABELS).model,
     },
     "vsa.encoders": {
         "circular": lambda f, k, x: round_trip(f(k, MAP, 8), x[0]),

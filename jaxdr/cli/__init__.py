@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from jaxdr.cli import experiments, factorize, raam, recall, scene, size
+from jaxdr.cli import classify, experiments, factorize, raam, recall, scene, size
 from jaxdr.core import InputError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.add_typer(factorize.app)
 app.add_typer(scene.app)
 app.add_typer(recall.app)
 app.add_typer(size.app)
+app.add_typer(classify.app)
 app.add_typer(raam.app)
 
 

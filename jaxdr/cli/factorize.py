@@ -59,7 +59,7 @@ def factorize(
     import numpy as np
 
     from jaxdr._batching import numbered, paced
-    from jaxdr.lab.progress import Progress
+    from jaxdr._progress import Progress
     from jaxdr.resonator import answer, arguments, routes, solve
 
     network = method is not None or max_steps is not None

@@ -52,8 +52,8 @@ def train(
     """Train a network, save it, and print as CSV how many structures it recalls."""
     import jax
 
+    from jaxdr._progress import Progress
     from jaxdr.data.raam_models import save_raam
-    from jaxdr.lab.progress import Progress
 
     outputs, target = Outputs("raam train", [corpus, test], force), out or Path("raam.safetensors")
     outputs.check(target, named=out is not None)

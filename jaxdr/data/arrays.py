@@ -189,6 +189,16 @@ def read_examples(
     return features, [word.strip() for word in labels.astype(str).tolist()]
 
 
+def read_matrix(path: Path, variable: str | None, transpose: bool, width: int) -> np.ndarray:
+    """The features of `read_examples`, in a file that need hold no labels."""
+    variables = _stored(path, variable, scalars=False)
+    fitting = {name: x for name, x in variables.items() if x.ndim > 1 and not x.size % width}
+    wide = {name: x for name, x in fitting.items() if x.size not in x.shape}
+    features = _only(path, wide or fitting or variables)[1]
+    features = features.T if transpose else features
+    return features.reshape(len(features), -1) if features.ndim > 1 else features[None]
+
+
 def _named(path: Path, variables: dict[str, np.ndarray], names: str | None) -> dict[str, Any]:
     """The variables of these names, or their cells or fields."""
     chosen: dict[str, Any] = {}

@@ -1,7 +1,8 @@
 """Numeric features with a label for each example, from a table or from arrays."""
 
+import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,8 +68,71 @@ def read_labelled(
     if np.iscomplexobj(features):
         raise InputError(f"{path}: holds complex numbers; features must be real")
     if len(names) != features.shape[1]:
-        names = [f"feature {i}" for i in range(features.shape[1])]
-    return Labelled(features.astype(float, copy=False), np.array(labels, object), names)
+        names = unnamed(features.shape[1])
+    # Bytes, as of images, would take eight times their size in float64.
+    features = features.astype(np.promote_types(features.dtype, np.float32), copy=False)
+    return Labelled(features, np.array(labels, object), names)
+
+
+def read_features(
+    path: Path,
+    names: list[str],
+    variable: str | None = None,
+    header: bool | None = None,
+    index: bool | None = None,
+    transpose: bool = False,
+) -> np.ndarray:
+    """Rows with the features that `read_labelled` has named, with or without their labels."""
+    if formats.is_binary(path):
+        rows = arrays.read_matrix(path, variable, transpose, len(names))
+    elif transpose:
+        raise InputError(f"{path}: a table must have a row for each example")
+    else:
+        table = Table(path, variable, header, pairs=len(names) > 1)
+        rows = table.numbers(_columns(table, names, index))
+    if rows.shape[1] != len(names) or np.iscomplexobj(rows):
+        raise InputError(f"{path}: needs {len(names):,} real features, not {rows.shape[1]:,}")
+    return rows
+
+
+def read_like(path: str | Path, names: list[str], label: str | int | None, **how: Any) -> Labelled:
+    """More labelled examples, with their features in the order of these names."""
+    features, labels, own = read_labelled(path, label, **how)
+    if own != names and not formats.is_binary(Path(path)):
+        features = read_features(Path(path), names, **how)
+    if features.shape[1] != len(names):
+        raise InputError(f"{path}: needs {len(names):,} features, not {features.shape[1]:,}")
+    return Labelled(features, labels, names)
+
+
+def check_classes(origin: object, examples: Labelled) -> Labelled:
+    """Refuse labels that are no classes, as a column of measurements is not."""
+    classes, rows = len({*examples.labels}), len(examples.labels)
+    if not 2 <= classes <= rows / 2:
+        raise InputError(
+            f"{origin}: its {rows} rows have {classes} different labels; there must be two classes "
+            "or more, and two rows for a class on average"
+        )
+    return examples
+
+
+def unnamed(count: int) -> list[str]:
+    """Names for the features of an array."""
+    return [f"feature {i}" for i in range(count)]
+
+
+def _columns(table: Table, names: list[str], index: bool | None) -> list[int]:
+    """By name where both tables have a header, and else by position."""
+    made_up = all(re.fullmatch(r"(position|feature) \d+", name) for name in names)
+    if table.header and not made_up and len({*map(str.lower, names)}) == len(names):
+        return [_position(table, name) for name in names]
+    if len(columns := table.data_columns(index, dim=len(names))) == len(names):
+        return columns
+    # The labels may be there too, where they were in training.
+    if names[0].startswith("position") and len(table.names) == len(names) + 1 and made_up:
+        places = [int(name.split()[1]) for name in names]
+        return places if max(places) < len(table.names) else columns
+    return columns
 
 
 def _position(table: Table, label: str | int) -> int:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from jaxdr._batching import cores, in_parallel
+from jaxdr._progress import Progress
 from jaxdr.core import InputError
 from jaxdr.lab import machine
 from jaxdr.lab.plans import Plan
 from jaxdr.lab.programs import Metrics, Program
-from jaxdr.lab.progress import Progress
 from jaxdr.lab.store import Store
 
 # Trials are stored after a hundredth of the time so far, within these bounds: a kill loses little,

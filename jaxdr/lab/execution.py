@@ -7,6 +7,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from jaxdr._progress import Progress
 from jaxdr.core import InputError
 from jaxdr.core.names import unknown
 from jaxdr.lab import folder, placement, reports
@@ -16,7 +17,6 @@ from jaxdr.lab.forecast import forecast
 from jaxdr.lab.hosts import Team
 from jaxdr.lab.placement import Place, Request
 from jaxdr.lab.plans import Job, Plan
-from jaxdr.lab.progress import Progress
 from jaxdr.lab.record import Record
 from jaxdr.lab.results import assemble
 from jaxdr.lab.store import Store

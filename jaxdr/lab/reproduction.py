@@ -8,13 +8,13 @@ from typing import NamedTuple
 import jax
 import pandas as pd
 
+from jaxdr._progress import Progress
 from jaxdr.core.names import choose
 from jaxdr.data.outputs import Outputs
 from jaxdr.data.tables import csv_text
 from jaxdr.lab import catalog, claims, execution, folder, reports, sweeps, trials
 from jaxdr.lab import config as configs
 from jaxdr.lab.placement import Request
-from jaxdr.lab.progress import Progress
 from jaxdr.lab.results import resample_findings
 
 _FILES = ("index{}.html", "claims{}.csv")

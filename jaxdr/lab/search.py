@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
+from jaxdr._progress import Progress
 from jaxdr.core import InputError, checks
 from jaxdr.core.names import unknown
 from jaxdr.lab import config as configs
 from jaxdr.lab.engine import Work
 from jaxdr.lab.plans import Plan
 from jaxdr.lab.programs import Program
-from jaxdr.lab.progress import Progress
 from jaxdr.lab.results import assemble
 from jaxdr.lab.statistics import per_trial
 from jaxdr.lab.store import Store

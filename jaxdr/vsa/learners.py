@@ -1,13 +1,14 @@
 """Ways to learn a prototype for each class. Each is a small value that `classify.fit` calls."""
 
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from jaxdr import train
-from jaxdr.core import bounded, dot, driver, gradients, pytree, static
+from jaxdr._kernels import gram
+from jaxdr.core import InputError, bounded, dot, driver, gradients, pytree, static
 from jaxdr.core.arrays import pad, unit_length
 from jaxdr.core.pytrees import hook
 from jaxdr.core.variants import Variants
@@ -15,6 +16,7 @@ from jaxdr.core.variants import Variants
 __all__ = [
     "LEARNERS",
     "Adaptive",
+    "Batch",
     "Centroid",
     "Gradient",
     "Learner",
@@ -22,6 +24,7 @@ __all__ = [
     "Quantized",
     "Retraining",
     "Ridge",
+    "Streaming",
 ]
 
 
@@ -33,8 +36,6 @@ _Sums = tuple[Weights, Float[Array, "width classes"]]
 
 # Scores of unit vectors lie within ±1; this scales them so that the softmax can be sure.
 _BINARY_SHARPNESS = 30.0
-# A symmetric product is made in blocks of rows, so that nearly half of it can be left out.
-_BLOCK, _MOST_BLOCKS = 256, 6
 _NO_GRADIENT = "this learner has no gradient to its examples; Ridge and Centroid have one"
 
 
@@ -50,16 +51,80 @@ class Learner(Protocol):
         """Learn the weights."""
 
 
-@pytree
-class Centroid:
-    """Each class is the bundle of its examples, in one pass."""
+class Batch(NamedTuple):
+    """Some examples, as a `Streaming` learner gets them.
+
+    Attributes:
+        examples: Rows of length 1.
+        targets: One-hot classes.
+        weights: How often each example counts; 0 for padding.
+        fresh: Whether they are seen for the first time.
+        pace: The share of the learning rate to use. It falls to 0 over a stream of known length.
+    """
+
+    examples: Examples
+    targets: Targets
+    weights: Float[Array, " examples"]
+    fresh: Any = True
+    pace: Any = 1.0
+
+    @property
+    def weighted(self) -> Targets:
+        """The targets times their weights."""
+        return self.targets * self.weights[:, None]
+
+
+class Streaming:
+    """A learner that can go on batch by batch, in a state whose size ignores their number."""
+
+    def start(self, key: PRNGKeyArray, batch: Batch) -> PyTree:
+        """The state after learning all that it can from a first batch."""
+        raise NotImplementedError
+
+    def update(self, key: PRNGKeyArray, state: PyTree, batch: Batch) -> PyTree:
+        """The state after one pass over a further batch."""
+        raise NotImplementedError
+
+    def weights(self, state: PyTree) -> Weights:
+        """The weights of a state."""
+        raise NotImplementedError
 
     def __call__(self, key: PRNGKeyArray, examples: Examples, targets: Targets) -> Weights:
-        return unit_length(_sums(targets, examples))
+        return self.weights(self.start(key, Batch(examples, targets, jnp.ones(len(examples)))))
 
 
 @pytree
-class Retraining:
+class Whole(Streaming):
+    """A learner that needs all its examples at once. Its state is its weights."""
+
+    learner: Learner = hook()
+
+    def start(self, key: PRNGKeyArray, batch: Batch) -> Weights:
+        return self.learner(key, batch.examples, batch.weighted)
+
+    def update(self, key: PRNGKeyArray, state: Weights, batch: Batch) -> Weights:
+        raise InputError("to learn batch by batch, a learner must be a vsa.learners.Streaming")
+
+    def weights(self, state: Weights) -> Weights:
+        return state
+
+
+@pytree
+class Centroid(Streaming):
+    """Each class is the bundle of its examples, in one pass. Any batches give the same model."""
+
+    def start(self, key: PRNGKeyArray, batch: Batch) -> Weights:
+        return _sums(batch.weighted, batch.examples)
+
+    def update(self, key: PRNGKeyArray, state: Weights, batch: Batch) -> Weights:
+        return state + self.start(key, batch)
+
+    def weights(self, state: Weights) -> Weights:
+        return unit_length(state)
+
+
+@pytree
+class Retraining(Streaming):
     """Start from centroids, then correct them by the examples that they misjudge.
 
     Such an example is added to its own class and taken from the one guessed.
@@ -79,7 +144,18 @@ class Retraining:
     rate: float = bounded(1.0, 1e-30, 1e30)
     batch_size: int = static(default=32, least=1)
 
-    def __call__(self, key: PRNGKeyArray, examples: Examples, targets: Targets) -> Weights:
+    def start(self, key: PRNGKeyArray, batch: Batch) -> Weights:
+        return self._corrected(key, _sums(batch.weighted, batch.examples), batch, self.epochs)
+
+    def update(self, key: PRNGKeyArray, state: Weights, batch: Batch) -> Weights:
+        sums = state + _sums(batch.fresh * batch.weighted, batch.examples)
+        return self._corrected(key, sums, batch, 1)
+
+    def weights(self, state: Weights) -> Weights:
+        return self.prototypes(state)
+
+    def _corrected(self, key: PRNGKeyArray, sums: Weights, batch: Batch, epochs: int) -> Weights:
+        examples, targets = batch.examples, batch.weighted
         order = jax.random.permutation(key, len(examples))
         batches = pad(order, self.batch_size, -1).reshape(-1, self.batch_size)
 
@@ -101,8 +177,8 @@ class Retraining:
             state, mistakes = jax.lax.scan(correct, state, batches)
             return state, driver.status_of(converged=~mistakes.any())
 
-        last = driver.until(epoch, judged(_sums(targets, examples)), self.epochs).value
-        return gradients.refuse(_NO_GRADIENT, examples, last[1].T)
+        last = driver.until(epoch, judged(sums), epochs).value
+        return gradients.refuse(_NO_GRADIENT, examples, last[0])
 
     def prototypes(self, sums: Weights) -> Weights:
         """The weights that judge."""
@@ -143,7 +219,7 @@ class Quantized(Retraining):
 
 
 @pytree
-class Gradient:
+class Gradient(Streaming):
     """Minimize the cross-entropy with Adam.
 
     Attributes:
@@ -161,24 +237,35 @@ class Gradient:
     batch_size: int = static(default=64, least=1)
     binary: bool = static(default=False)
 
-    def __call__(self, key: PRNGKeyArray, examples: Examples, targets: Targets) -> Weights:
-        batches = -(-len(examples) // self.batch_size)
-        centroids = Centroid()(key, examples, targets)
-        weights = train.fit(
+    def start(self, key: PRNGKeyArray, batch: Batch) -> Weights:
+        centroids = unit_length(_sums(batch.weighted, batch.examples))
+        first = (centroids - centroids.mean(0)) * batch.examples.shape[1] ** 0.5
+        return self._trained(key, first, batch, self.epochs)
+
+    def update(self, key: PRNGKeyArray, state: Weights, batch: Batch) -> Weights:
+        return self._trained(key, state, batch, 1)
+
+    def weights(self, state: Weights) -> Weights:
+        return gradients.refuse(_NO_GRADIENT, state, _signs(state)) if self.binary else state
+
+    def _trained(self, key: PRNGKeyArray, weights: Weights, batch: Batch, epochs: int) -> Weights:
+        updates = epochs * -(-len(batch.examples) // self.batch_size)
+        return train.fit(
             key,
-            (centroids - centroids.mean(0)) * examples.shape[1] ** 0.5,
+            weights,
             _binary_loss if self.binary else _loss,
-            (examples, targets),
-            optimizer=train.annealed_adam(self.rate, self.epochs * batches),
-            epochs=self.epochs,
+            (batch.examples, batch.weighted),
+            optimizer=train.annealed_adam(self.rate * batch.pace, updates),
+            epochs=epochs,
             batch_size=self.batch_size,
         ).model
-        return gradients.refuse(_NO_GRADIENT, weights, _signs(weights)) if self.binary else weights
 
 
 @pytree
-class Ridge:
-    """Regularized least squares, solved exactly. Time grows as the cube of examples or of width.
+class Ridge(Streaming):
+    """Regularized least squares, solved exactly. Any batches give the same model, but for rounding.
+
+    With more examples than elements it keeps half of their Gram matrix: 2.3 width² bytes.
 
     Attributes:
         penalty: The weight of the squared length of the prototypes.
@@ -190,21 +277,27 @@ class Ridge:
 
     penalty: float = bounded(0.03, 1e-4, 1e30)
 
-    def __call__(self, key: PRNGKeyArray, examples: Examples, targets: Targets) -> Weights:
-        def solve(blocks: list[Array], right: Array) -> Array:
-            gram = _lower_gram(blocks) + self.penalty * jnp.eye(len(right))
-            factor = jax.lax.linalg.cholesky(gram, symmetrize_input=False)
-            return jax.scipy.linalg.cho_solve((factor, True), right)
+    def start(self, key: PRNGKeyArray, batch: Batch) -> tuple:
+        """The examples themselves while they are fewer than their elements; else their moments."""
+        roots = jnp.sqrt(batch.weights)[:, None]
+        x, y = roots * batch.examples, roots * batch.targets
+        return (x, y) if len(x) < x.shape[1] else _moments((x, y))
 
-        if len(examples) >= examples.shape[1]:
-            return solve(_blocks(examples.T), _sums(examples, targets)).T
-        blocks = _blocks(examples)
-        return jnp.stack(list(map(_sums, _blocks(solve(blocks, targets)), blocks))).sum(0)
+    def update(self, key: PRNGKeyArray, state: tuple, batch: Batch) -> tuple:
+        return jax.tree.map(jnp.add, _moments(state), _moments(self.start(key, batch)))
+
+    def weights(self, state: tuple) -> Weights:
+        x, y = state
+        if isinstance(x, list):
+            return gram.solve(x, self.penalty, y).T
+        return _sums(gram.solve(gram.panels(x), self.penalty, y), x)
 
 
 @pytree
-class Pruned:
+class Pruned(Streaming):
     """Keep the elements in which the prototypes differ most, and learn again on those alone.
+
+    In a stream, the first batch decides which stay.
 
     Attributes:
         learner: How to learn, both times.
@@ -223,11 +316,24 @@ class Pruned:
         """Whether the weights that stay are signs."""
         return is_binary(self.learner)
 
-    def __call__(self, key: PRNGKeyArray, examples: Examples, targets: Targets) -> Weights:
-        weights = self.learner(key, examples, targets)
-        _, kept = jax.lax.top_k(weights.var(0), max(round(self.keep * examples.shape[1]), 1))
-        again = self.learner(key, unit_length(examples[:, kept]), targets)
-        return jnp.zeros_like(weights).at[:, kept].set(again)
+    @property
+    def epochs(self) -> int:
+        """The passes that its learner takes."""
+        return getattr(self.learner, "epochs", 1)
+
+    def start(self, key: PRNGKeyArray, batch: Batch) -> tuple:
+        inner, width = streaming(self.learner), batch.examples.shape[1]
+        weights = inner.weights(inner.start(key, batch))
+        _, kept = jax.lax.top_k(weights.var(0), max(round(self.keep * width), 1))
+        return jnp.zeros_like(weights), kept, inner.start(key, _narrowed(batch, kept))
+
+    def update(self, key: PRNGKeyArray, state: tuple, batch: Batch) -> tuple:
+        blank, kept, own = state
+        return blank, kept, streaming(self.learner).update(key, own, _narrowed(batch, kept))
+
+    def weights(self, state: tuple) -> Weights:
+        blank, kept, own = state
+        return blank.at[:, kept].set(streaming(self.learner).weights(own))
 
 
 LEARNERS = Variants[Learner]("learner", {
@@ -244,7 +350,22 @@ LEARNERS = Variants[Learner]("learner", {
 
 def is_binary(learner: Learner) -> bool:
     """Whether a learner's weights are signs."""
+    learner = learner.learner if isinstance(learner, Whole) else learner
     return getattr(getattr(learner, "func", learner), "binary", False)
+
+
+def streaming(learner: Any) -> Streaming:
+    """Any learner, or its name, as one with a state."""
+    learner = LEARNERS.resolve(learner)
+    return learner if type(learner).__call__ is Streaming.__call__ else Whole(learner)
+
+
+def can_stream(learner: Any) -> bool:
+    """Whether a learner can take a second batch."""
+    learner = streaming(learner)
+    return (
+        can_stream(learner.learner) if isinstance(learner, Pruned) else type(learner) is not Whole
+    )
 
 
 def _sums(amounts: Array, examples: Array) -> Array:
@@ -255,18 +376,13 @@ def _scores(weights: Array, examples: Array) -> Array:
     return dot(examples, weights.T)
 
 
-def _blocks(rows: Array) -> list[Array]:
-    return jnp.array_split(rows, min(-(-len(rows) // _BLOCK), _MOST_BLOCKS))
+def _moments(state: tuple) -> tuple[gram.Panels, Array]:
+    x, y = state
+    return state if isinstance(x, list) else (gram.panels(x.T), _sums(x, y))
 
 
-def _lower_gram(blocks: list[Array]) -> Array:
-    """The products of all the rows with each other, less the blocks above the diagonal."""
-    return jnp.block(
-        [
-            [_scores(b, a) if j <= i else jnp.zeros((len(a), len(b))) for j, b in enumerate(blocks)]
-            for i, a in enumerate(blocks)
-        ]
-    )
+def _narrowed(batch: Batch, kept: Array) -> Batch:
+    return batch._replace(examples=unit_length(batch.examples[:, kept]))
 
 
 def _signs(weights: Weights) -> Weights:

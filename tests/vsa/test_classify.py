@@ -4,6 +4,7 @@ from sklearn.datasets import load_digits
 from sklearn.utils.estimator_checks import check_estimator
 
 from jaxdr import vsa
+from jaxdr._kernels import gram
 from jaxdr.core.errors import InputError
 from jaxdr.estimators import HDClassifier
 from jaxdr.vsa import classify, learners
@@ -33,7 +34,7 @@ def test_signs_learn_from_the_other_encoders(encoder):
 
 @pytest.mark.parametrize("examples", [5, 20])
 def test_ridge_and_centroids_against_their_definitions(examples, key, monkeypatch):
-    monkeypatch.setattr(learners, "_BLOCK", 3)
+    monkeypatch.setattr(gram, "_COLUMNS", 3)
     space, labels = vsa.HRR(8), np.arange(examples + 1) % 2 * 2
     x = rng.normal(size=(examples + 1, 8))
     unit, targets = (x / np.linalg.norm(x, axis=1)[:, None])[1:], np.eye(3)[labels[1:]]

@@ -1,0 +1,44 @@
+"""Gram matrices as panels of their lower triangle, which halves both the work and the memory."""
+
+import itertools
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, Float
+
+from jaxdr.core import dot
+
+type Panels = list[Float[Array, "below columns"]]
+"""Each holds some columns of a symmetric matrix, from their diagonal down."""
+
+_COLUMNS, _MOST_PANELS = 768, 8
+# Float32 blurs a Gram matrix's eigenvalues by up to this share of its trace over its size's root.
+_ROUNDING = 6e-6
+
+
+def panels(rows: Float[Array, "size length"]) -> Panels:
+    """The products of all the rows with each other."""
+    count = min(-(-len(rows) // _COLUMNS), _MOST_PANELS)
+    edges = itertools.pairwise(np.arange(count + 1) * len(rows) // count)
+    return [dot(rows[first:], rows[first:end].T) for first, end in edges]
+
+
+def solve(gram: Panels, penalty: float | Array, right: Float[Array, "size outputs"]) -> Array:
+    """(gram + penalty I)⁻¹ right, by Cholesky's method. A penalty lost in rounding is raised."""
+    penalty = jnp.maximum(penalty, _ROUNDING * sum(map(jnp.trace, gram)) / len(right) ** 0.5)
+    factors: list[tuple[Array, Array, Array]] = []
+    for panel in gram:
+        size = panel.shape[1]
+        for _, below, _ in factors:
+            panel -= dot(rows := below[-len(panel) :], rows[:size].T)
+        corner = lax.linalg.cholesky(panel[:size] + penalty * jnp.eye(size), symmetrize_input=False)
+        below = lax.linalg.triangular_solve(corner, panel[size:], lower=True, transpose_a=True)
+        part = solve_triangular(corner, right[:size], lower=True)
+        right = right[size:] - dot(below, part)
+        factors.append((corner, below, part))
+    for corner, below, part in reversed(factors):
+        part = solve_triangular(corner, part - dot(below.T, right), trans="T", lower=True)
+        right = jnp.concatenate([part, right])
+    return right

@@ -1,0 +1,5 @@
+"""The scikit-learn face of jaxdr: encoders as transformers, a classifier and a regressor."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
