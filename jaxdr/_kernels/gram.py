@@ -13,7 +13,8 @@ from jaxdr.core import dot
 type Panels = list[Float[Array, "below columns"]]
 """Each holds some columns of a symmetric matrix, from their diagonal down."""
 
-_COLUMNS, _MOST_PANELS = 768, 8
+# Saved learners hold panels, so cutting them otherwise needs a migration.
+_COLUMNS, _MOST_PANELS = 512, 8
 # Float32 blurs a Gram matrix's eigenvalues by up to this share of its trace over its size's root.
 _ROUNDING = 6e-6
 
@@ -21,8 +22,9 @@ _ROUNDING = 6e-6
 def panels(rows: Float[Array, "size length"]) -> Panels:
     """The products of all the rows with each other."""
     count = min(-(-len(rows) // _COLUMNS), _MOST_PANELS)
-    edges = itertools.pairwise(np.arange(count + 1) * len(rows) // count)
-    return [dot(rows[first:], rows[first:end].T) for first, end in edges]
+    step = max(_COLUMNS // 8, 1)  # Whole registers make the products half as fast again.
+    edges = [*(np.arange(count) * len(rows) // (count * step) * step), len(rows)]
+    return [dot(rows[first:], rows[first:end].T) for first, end in itertools.pairwise(edges)]
 
 
 def solve(gram: Panels, penalty: float | Array, right: Float[Array, "size outputs"]) -> Array:
@@ -31,8 +33,9 @@ def solve(gram: Panels, penalty: float | Array, right: Float[Array, "size output
     factors: list[tuple[Array, Array, Array]] = []
     for panel in gram:
         size = panel.shape[1]
-        for _, below, _ in factors:
-            panel -= dot(rows := below[-len(panel) :], rows[:size].T)
+        if factors:
+            rows = jnp.concatenate([below[-len(panel) :] for _, below, _ in factors], 1)
+            panel -= dot(rows, rows[:size].T)
         corner = lax.linalg.cholesky(panel[:size] + penalty * jnp.eye(size), symmetrize_input=False)
         below = lax.linalg.triangular_solve(corner, panel[size:], lower=True, transpose_a=True)
         part = solve_triangular(corner, right[:size], lower=True)

@@ -27,14 +27,20 @@ _ROWS = [
     ("vsa", "jaxdr.vsa.nearest", "Codebook Match"),
     ("vsa", "jaxdr.vsa.tensor", "TensorProduct"),
     ("vsa", "jaxdr.vsa.vocabulary", "Vocabulary"),
-    ("classify", "jaxdr.vsa.classify", "Classifier"),
+    ("classify", "jaxdr.vsa.streams", "Classifier Learning"),
     ("learners", "jaxdr.vsa.learners", "Adaptive Centroid Gradient Pruned Quantized Retraining"),
-    ("learners", "jaxdr.vsa.learners", "Ridge"),
+    ("learners", "jaxdr.vsa.learners", "Ridge Whole"),
     ("encoders", "jaxdr.vsa.encoders.integers", "Residues"),
     ("encoders", "jaxdr.vsa.encoders.powers", "FourierFeatures FractionalPower"),
     ("encoders", "jaxdr.vsa.encoders.powers", "CAUCHY GAUSSIAN LAPLACE SINC"),
     ("encoders", "jaxdr.vsa.encoders.scales", "Levels"),
     ("encoders", "jaxdr.vsa.encoders.tables", "Projection RecordEncoder"),
+    ("encoders", "jaxdr.vsa.encoders.several", "Points"),
+    ("estimators", "jaxdr.estimators.graphs", "GraphEncoder"),
+    ("estimators", "jaxdr.estimators.models", "HDClassifier HDRegressor"),
+    ("estimators", "jaxdr.estimators.series", "SeriesEncoder"),
+    ("estimators", "jaxdr.estimators.tables", "Precomputed TableEncoder"),
+    ("estimators", "jaxdr.estimators.texts", "TextEncoder"),
     ("coding", "jaxdr.coding.box", "Box"),
     ("coding", "jaxdr.coding.coarse", "Zones gaussian hard"),
     ("coding", "jaxdr.coding.grids", "Grid"),
@@ -101,6 +107,7 @@ _ROWS = [
     ("nnx", "flax.nnx.nn.dtypes", "promote_dtype"),
     ("optax", "optax", "EmptyState MaskedNode MaskedState ScaleByAdamState ScaleByLionState"),
     ("optax", "optax", "ScaleByRmsState ScaleByRssState ScaleByScheduleState TraceState"),
+    ("sklearn", "sklearn.frozen", "FrozenEstimator"),
     ("sklearn", "sklearn.pipeline", "Pipeline"),
     ("jax", "jax.lax", "dot_general"),
     ("jax", "jax.nn", "gelu relu sigmoid silu softmax"),
@@ -116,29 +123,17 @@ TABLE = {
     for word in words.split()
 }
 
-_ESTIMATORS = "jaxdr.estimators"
-
 
 def named(name: str) -> Any:
     """What a file's name stands for, or None. Only its own module is imported."""
-    entry = (_estimators() if name.startswith("estimators.") else TABLE).get(name)
+    entry = TABLE.get(name)
     return entry and getattr(importlib.import_module(entry[0]), entry[1])
 
 
 def imported() -> dict[str, Any]:
     """The entries whose modules are loaded, which are all that an object can be made of."""
-    entries = TABLE | (_estimators() if _ESTIMATORS in sys.modules else {})
     return {
         name: getattr(sys.modules[module], attribute)
-        for name, (module, attribute) in entries.items()
+        for name, (module, attribute) in TABLE.items()
         if hasattr(sys.modules.get(module), attribute)
-    }
-
-
-def _estimators() -> dict[str, tuple[str, str]]:
-    module = importlib.import_module(_ESTIMATORS)
-    return {
-        f"estimators.{name}": (_ESTIMATORS, name)
-        for name in getattr(module, "__all__", ["HDClassifier"])
-        if isinstance(getattr(module, name), type)
     }

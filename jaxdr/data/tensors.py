@@ -43,7 +43,7 @@ def stored(array: Any) -> tuple[np.ndarray, dict[str, Any]]:
     layout = {"dtype": dtype_name(values.dtype), "shape": values.shape}
     if packed := _packed(values):
         return packed[0], notes | layout | {"bits": packed[1]}
-    if values.dtype.name in archive.DTYPES:
+    if values.dtype.name in archive.DTYPES.split():
         return values, notes
     return archive.raw(values), notes | layout
 
@@ -94,7 +94,7 @@ def _unpacked(
     sizes = len(shape) <= 64 and all(type(size) is int for size in shape)
     if not sizes or bits.shape != (-(-math.prod(shape) // 8),):
         raise ValueError("packed bits do not fit their shape")
-    values = archive.aligned(shape, dtype)
+    values = np.empty(shape, dtype)
     words = values.reshape(-1).view(word)
     for start in range(0, words.size, _CHUNK):
         chunk = words[start : start + _CHUNK]

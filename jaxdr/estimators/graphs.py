@@ -67,7 +67,7 @@ class GraphEncoder(Collection):
 
 def _graph(name: str, graph: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each edge once, and a number for each node's label."""
-    labelled = isinstance(graph, tuple) and len(graph) == 2 and np.ndim(graph[0][:1]) != 1
+    labelled = isinstance(graph, tuple) and len(graph) == 2 and np.shape(graph[0]) != (2,)
     edges, labels = graph if labelled else (graph, None)
     nodes = 0
     if sparse.issparse(edges):

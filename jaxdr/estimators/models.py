@@ -40,6 +40,7 @@ class _Model(BaseEstimator):
     bandwidth: float
     levels: int
     random_state: Any
+    _solved: list[Classifier]
 
     @property
     def model_(self) -> Classifier:
@@ -89,6 +90,7 @@ class _Model(BaseEstimator):
         """Nothing changes unless all goes well."""
         new = copy.copy(self)
         new._learn(X, y, sample_weight, classes)
+        new._solved = [new.learning_.model]
         vars(self).clear()
         vars(self).update(vars(new))
         return self
@@ -107,7 +109,7 @@ class _Model(BaseEstimator):
         if not frozen:
             encoder._fit(X, weights)
         outputs, space = self._begin(targets, weights), encoder.space_
-        self._seed, self._seen, self._solved = seeds.randint(2**31 - 1), len(weights), []
+        self._seed, self._seen = seeds.randint(2**31 - 1), len(weights)
         key, count = key_of(self._seed), len(weights)
 
         if count * space.dim <= streams.AT_ONCE or not learners.can_stream(learner):
@@ -132,11 +134,11 @@ class _Model(BaseEstimator):
             return self._rows(X[own], targets[own], weights[own], size)
 
         with Progress() as progress:
+            bar = progress.task("learning, examples", streams.epochs_of(learner) * len(others))
             learning = streams.learn(
                 key, space, learner, outputs,
                 lambda epoch: map(batch, streams.shuffled(key, epoch, others, size)),
-                total=len(others),
-                progress=progress.task("learning, examples", streams.epochs_of(learner) * len(others)),
+                total=len(others), progress=bar,
             )  # fmt: skip
         rows = batch(last)
         self._calibrate((learning.model, rows) for _ in range(1))
@@ -242,7 +244,7 @@ class HDClassifier(ClassifierMixin, _Model):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Learn from one more batch. The first sets the features' scales, and needs all `classes`."""
+        """Learn from one more batch. The first sets the features' scales, and needs `classes`."""
         if classes is None and not self.__sklearn_is_fitted__():
             raise InputError("classes must be passed on the first call to partial_fit")
         return self._partial_fit(X, y, sample_weight, classes)
@@ -306,7 +308,7 @@ class HDRegressor(RegressorMixin, _Model):
         random_state: Seeds the encoder.
 
     Example:
-        >>> x = np.linspace(-3, 3, 50)[:, None]
+        >>> x = np.linspace(-3, 3, 500)[:, None]
         >>> HDRegressor(random_state=0).fit(x, np.sin(x[:, 0])).predict([[1.6]]).round(1).tolist()
         [1.0]
     """

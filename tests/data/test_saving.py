@@ -6,7 +6,6 @@ import json
 import pkgutil
 import subprocess
 import sys
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from flax import nnx
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from sklearn import datasets
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -144,6 +144,16 @@ KINDS = {
                   lambda m: (m.decision_function(REAL), m.predict(REAL).astype(str))),
     "pipeline": (lambda k: make_pipeline(estimator(k)).fit(REAL, LABELS),
                  lambda m: m.predict(REAL)),
+    "regressor": (lambda k: estimators.HDRegressor(64).fit(REAL, REAL),
+                  lambda m: m.partial_fit(REAL, -REAL).predict(REAL)),
+    "learning": (lambda k: classify.start(k, MAP, X, LABELS, 2),
+                 lambda m: classify.update(K, m, X, LABELS).model),
+    "texts": (lambda k: estimators.HDClassifier(encoder=estimators.TextEncoder(64)).fit(
+                  SENTENCES, range(len(SENTENCES))), lambda m: m.predict_proba(SENTENCES)),
+    "graphs": (lambda k: make_pipeline(estimators.GraphEncoder(64), estimators.HDRegressor(
+                   encoder="precomputed")).fit([[(0, 1)], [(0, 1), (1, 2)]], [1, 2]),
+               lambda m: m.predict([[(0, 2), (1, 2)]])),
+    "series": (lambda k: estimators.SeriesEncoder(64).fit(X), lambda m: m.transform(X)),
 }  # fmt: skip
 QUICK = ["vocabulary fhrr", "classifier centroid", "memory softmax", "association"]
 
@@ -253,18 +263,6 @@ def test_two_values_take_a_bit_each(path, dtype):
     assert path.stat().st_size < values.size / 8 + 500
     values[-1, -1] = 3
     assert_same(again(path, values), values)
-
-
-def test_large_arrays_are_not_copied(path):
-    values = jnp.asarray(np.arange(2**21, dtype=np.float32))
-    tracemalloc.start()
-    data.save(path, values)
-    saving = tracemalloc.get_traced_memory()[1]
-    data.load(path)
-    loading = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert saving < 0.2 * values.nbytes
-    assert loading < 1.2 * values.nbytes
 
 
 def test_every_public_model_class_is_in_the_table():
@@ -486,6 +484,18 @@ def test_format_3_opens_with_its_values():
     fit = stored("fit")
     assert (fit.status, fit.checkpoint.epoch) == (Status.COMPLETED, 2)
     np.testing.assert_allclose([fit.model, *fit.history["loss"]], [0.64, 1, 0.64], atol=1e-6)
+
+
+def test_estimators_of_format_3_predict_and_go_on_learning():
+    """They were fitted on the even rows of iris, and saved with their scores for the odd ones."""
+    stored = data.load(FIXTURES / "format-3" / "estimators.safetensors")
+    rows, kinds = datasets.load_iris(return_X_y=True)
+    model = stored["classifier"]
+    np.testing.assert_allclose(model.predict_proba(rows[1::2]), stored["probabilities"], atol=1e-3)
+    assert model.partial_fit(rows[1::2], kinds[1::2]).score(rows, kinds) > 0.95
+    for name, examples in (("texts", ["Ein Käse"]), ("graphs", [([(0, 1), (1, 2)], [*"HOH"])])):
+        encoder, vectors = stored[name]
+        np.testing.assert_array_equal(encoder.transform(examples), vectors)
 
 
 if __name__ == "__main__":

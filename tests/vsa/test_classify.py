@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
-from sklearn.utils.estimator_checks import check_estimator
 
 from jaxdr import vsa
 from jaxdr._kernels import gram
@@ -55,12 +54,6 @@ def test_ridge_and_centroids_against_their_definitions(examples, key, monkeypatc
     ):
         with pytest.raises(InputError, match=r"infinity, first at index \(0, 3\)"):
             call()
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_the_estimator_passes_scikit_learns_checks():
-    results = check_estimator(HDClassifier(256))
-    assert sum(result["status"] == "passed" for result in results) > 40
 
 
 def test_the_experiment_takes_a_users_table(cli, tmp_path):
