@@ -1,7 +1,5 @@
 """Gram matrices as panels of their lower triangle, which halves both the work and the memory."""
 
-import itertools
-
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -23,8 +21,9 @@ def panels(rows: Float[Array, "size length"]) -> Panels:
     """The products of all the rows with each other."""
     count = min(-(-len(rows) // _COLUMNS), _MOST_PANELS)
     step = max(_COLUMNS // 8, 1)  # Whole registers make the products half as fast again.
-    edges = [*(np.arange(count) * len(rows) // (count * step) * step), len(rows)]
-    return [dot(rows[first:], rows[first:end].T) for first, end in itertools.pairwise(edges)]
+    blocks = jnp.split(rows, np.arange(1, count) * len(rows) // (count * step) * step)
+    # XLA copies every slice, so a product for each pair of blocks beats one for each panel.
+    return [jnp.concatenate([dot(a, b.T) for a in blocks[i:]]) for i, b in enumerate(blocks)]
 
 
 def solve(gram: Panels, penalty: float | Array, right: Float[Array, "size outputs"]) -> Array:

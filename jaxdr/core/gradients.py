@@ -16,7 +16,7 @@ from jaxdr.core.errors import InputError
 def straight_through(value: Array, source: Array) -> Array:
     """`value` as floats, with the gradient that `source` would have in its place."""
     source = floats(jnp.asarray(source if jnp.iscomplexobj(value) else source.real))
-    return jax.lax.stop_gradient(floats(value)) + (source - jax.lax.stop_gradient(source))
+    return _passed(jax.lax.stop_gradient(floats(value)), source)
 
 
 def refuse[T](message: str, inputs: PyTree, outputs: T) -> T:
@@ -62,6 +62,14 @@ def is_float(x: Any) -> bool:
 
 def _traced(tree: PyTree) -> list[Array]:
     return [x for x in jax.tree.leaves(tree) if isinstance(x, jax.core.Tracer) and is_float(x)]
+
+
+@jax.custom_jvp
+def _passed(value: Array, source: Array) -> Array:
+    return value
+
+
+_passed.defjvp(lambda primals, tangents: (_passed(*primals), tangents[1].astype(primals[0].dtype)))
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
