@@ -18,6 +18,7 @@ nav:
   - Home: index.md
   - Models:
       - Algebras: vsa.md
+      - Learning from data: learning.md
       - From torchhd: torchhd.md
       - Factorization: factorization.md
       - Resonators: resonators.md

@@ -9,7 +9,7 @@ import csv
 import gzip
 import json
 import os
-import resource
+import re
 import subprocess
 import sys
 import time
@@ -150,10 +150,17 @@ def measure(side, name, options):
     accuracy = {"ours": ours, "theirs": theirs}[side](name, **options)
     start = time.perf_counter()
     mean = np.mean([accuracy(*pair) for pair in globals()[name]()])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
+    return time.perf_counter() - start, float(mean), peak()
+
+
+def peak():
+    """In GB, on Linux. `getrusage` would count the memory of the process that started this one."""
+    status = Path("/proc/self/status")
+    return (
+        int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1.024e-6
+        if status.exists()
+        else None
     )
-    return time.perf_counter() - start, float(mean), peak / 1e9
 
 
 def apart(side, name, **options):

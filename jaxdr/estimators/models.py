@@ -29,6 +29,7 @@ from jaxdr.vsa.streams import Classifier, Learning, Rows
 
 # Calibration wants this many scores, and takes them from up to so many folds.
 _HELD_OUT, _FOLDS = 300, 5
+_DIM = 4096
 
 
 class _Model(BaseEstimator):
@@ -112,7 +113,7 @@ class _Model(BaseEstimator):
         self._seed, self._seen = seeds.randint(2**31 - 1), len(weights)
         key, count = key_of(self._seed), len(weights)
 
-        if count * space.dim <= streams.AT_ONCE or not learners.can_stream(learner):
+        if streams.at_once(learner, count, space):
             rows = self._rows(X, targets, weights, roomy(count))
             folds = np.random.default_rng(self._seed).permutation(len(rows.weights)) % _FOLDS
 
@@ -181,6 +182,8 @@ class _Model(BaseEstimator):
                 f"encoder must be a name or one of jaxdr's, not {encoder!r}; put another "
                 'transformer in a pipeline, before encoder="precomputed"'
             )
+        if self.dim not in (_DIM, encoder.dim):  # type: ignore[attr-defined]
+            raise InputError(f"dim={self.dim} would have no effect; give it to {encoder!r}")
         unseeded = not frozen and encoder.random_state is None  # type: ignore[attr-defined]
         return encoder.set_params(random_state=seed) if unseeded else encoder
 
@@ -216,7 +219,7 @@ class HDClassifier(ClassifierMixin, _Model):
 
     def __init__(
         self,
-        dim: int = 4096,
+        dim: int = _DIM,
         *,
         encoder: Encoder | str = "fourier",
         learner: Learner | str = "ridge",
@@ -315,7 +318,7 @@ class HDRegressor(RegressorMixin, _Model):
 
     def __init__(
         self,
-        dim: int = 4096,
+        dim: int = _DIM,
         *,
         encoder: Encoder | str = "fourier",
         penalty: float = 0.3,

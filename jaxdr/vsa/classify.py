@@ -13,7 +13,7 @@ from jaxdr.core import InputError, checks, dot
 from jaxdr.core.arrays import unit_length
 from jaxdr.vsa import streams
 from jaxdr.vsa.indexing import indices_below
-from jaxdr.vsa.learners import Learner, can_stream, streaming
+from jaxdr.vsa.learners import Learner, streaming
 from jaxdr.vsa.space import Space, Vectors, check_space
 from jaxdr.vsa.streams import Classifier, Learning, Rows
 
@@ -74,7 +74,7 @@ def fit(
         options = {"once": isinstance(vectors, Iterator), "progress": tick}
         return streams.learn(key, space, learner, classes, batches, **options).model  # type: ignore[arg-type]
     vectors = checks.array("vectors", vectors)
-    if vectors.size <= streams.AT_ONCE or is_traced() or not can_stream(learner):
+    if is_traced() or streams.at_once(learner, vectors.size // space.dim, space):
         rows = _rows(space, classes, vectors, labels, weights, mask)
         model = streams.fit(key, space, learner, classes, rows)
         tick(len(vectors))

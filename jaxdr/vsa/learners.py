@@ -36,6 +36,7 @@ _Sums = tuple[Weights, Float[Array, "width classes"]]
 
 # Scores of unit vectors lie within ±1; this scales them so that the softmax can be sure.
 _BINARY_SHARPNESS = 30.0
+_WIDEST = 2**16  # Its Gram matrix takes 10 GB.
 _NO_GRADIENT = "this learner has no gradient to its examples; Ridge and Centroid have one"
 
 
@@ -378,7 +379,14 @@ def _scores(weights: Array, examples: Array) -> Array:
 
 def _moments(state: tuple) -> tuple[gram.Panels, Array]:
     x, y = state
-    return state if isinstance(x, list) else (gram.panels(x.T), _sums(x, y))
+    if isinstance(x, list):
+        return state
+    if x.shape[1] > _WIDEST:
+        raise InputError(
+            f"Ridge keeps a Gram matrix for at most {_WIDEST:,} elements, not {x.shape[1]:,}; "
+            'lower the dimension, or take a learner such as "adaptive"'
+        )
+    return gram.panels(x.T), _sums(x, y)
 
 
 def _narrowed(batch: Batch, kept: Array) -> Batch:

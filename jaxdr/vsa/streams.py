@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from jaxdr._batching import compiled
 from jaxdr.core import InputError, checks, dot, pytree, static
 from jaxdr.core.arrays import rescale, unit_length
-from jaxdr.vsa.learners import Batch, Streaming, is_binary
+from jaxdr.vsa.learners import Batch, Ridge, Streaming, can_stream, is_binary
 from jaxdr.vsa.space import Space
 
 # Up to so many elements are learned in one piece, which takes about 0.4 GB.
@@ -118,6 +118,13 @@ def learn(
     if learning is None:
         raise InputError("there are no examples to learn from")
     return learning
+
+
+def at_once(learner: Streaming, count: int, space: Space) -> bool:
+    """Whether so many examples are better learned in one piece."""
+    # They may well be smaller than the Gram matrix of their elements.
+    few = isinstance(getattr(learner, "learner", learner), Ridge) and 2 * count < space.dim
+    return count * space.dim <= AT_ONCE or few or not can_stream(learner)
 
 
 def epochs_of(learner: Streaming) -> int:

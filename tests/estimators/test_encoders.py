@@ -65,6 +65,8 @@ def test_encoders_serve_in_pipelines_and_in_the_classifier():
     for model in (piped, HDClassifier(encoder=encoder)):
         assert model_selection.cross_val_score(model, graphs, labels, cv=5).mean() > 0.8
     assert not hasattr(encoder, "space_")
+    with pytest.raises(InputError, match="dim=64 would have no effect"):
+        HDClassifier(64, encoder=encoder).fit(graphs, labels)
 
 
 @pytest.mark.parametrize(

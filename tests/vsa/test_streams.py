@@ -108,3 +108,11 @@ def test_a_learner_without_a_state_takes_everything_at_once_and_no_second_batch(
 def test_bad_batches_are_named(batches, message, key):
     with pytest.raises(InputError, match=message):
         classify.fit(key, SPACE, batches, classes=10, learner="centroid")
+
+
+def test_a_few_long_vectors_need_no_gram_matrix_of_their_elements(key):
+    space, rows = vsa.HRR(70_400), np.tile(X[:20], 1100)
+    model = classify.fit(key, space, rows, Y[:20], 10)
+    np.testing.assert_array_equal(classify.predict(model, rows), Y[:20])
+    with pytest.raises(InputError, match="at most 65,536 elements"):
+        classify.update(key, classify.start(key, space, rows, Y[:20], 10), rows, Y[:20])
