@@ -190,7 +190,9 @@ def main():
             row(name, f"skipped: no {path}")
     print()
     header("data", "dimension", "s", "right", "GB")
-    for name, dim in [("fashion", 10_000)] * FASHION.exists() + [("million", 4096)]:
+    for name, dim in [("fashion", 512), ("fashion", 10_000)] * FASHION.exists() + [
+        ("million", 4096)
+    ]:
         row(name, dim, *apart("ours", name, dim=dim))
 
 

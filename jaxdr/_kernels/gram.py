@@ -1,5 +1,6 @@
 """Gram matrices as panels of their lower triangle, which halves both the work and the memory."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -27,20 +28,40 @@ def panels(rows: Float[Array, "size length"]) -> Panels:
 
 
 def solve(gram: Panels, penalty: float | Array, right: Float[Array, "size outputs"]) -> Array:
-    """(gram + penalty I)⁻¹ right, by Cholesky's method. A penalty lost in rounding is raised."""
-    penalty = jnp.maximum(penalty, _ROUNDING * sum(map(jnp.trace, gram)) / len(right) ** 0.5)
-    factors: list[tuple[Array, Array, Array]] = []
+    """(gram + penalty I)⁻¹ right, by Cholesky's method. A penalty lost in rounding is raised.
+
+    Outside `jit` each panel is a program, which gives its memory back before the next.
+    """
+    penalty = _raised(gram, penalty)
+    factors: list[list[Array]] = []
     for panel in gram:
-        size = panel.shape[1]
-        if factors:
-            rows = jnp.concatenate([below[-len(panel) :] for _, below, _ in factors], 1)
-            panel -= dot(rows, rows[:size].T)
-        corner = lax.linalg.cholesky(panel[:size] + penalty * jnp.eye(size), symmetrize_input=False)
-        below = lax.linalg.triangular_solve(corner, panel[size:], lower=True, transpose_a=True)
-        part = solve_triangular(corner, right[:size], lower=True)
-        right = right[size:] - dot(below, part)
-        factors.append((corner, below, part))
+        *factor, right = _eliminated(panel, [below for _, below, _ in factors], penalty, right)
+        factors.append(factor)
+    return _substituted(factors, right)
+
+
+@jax.jit
+def _raised(gram: Panels, penalty: float | Array) -> Array:
+    trace = sum(panel.diagonal().sum() for panel in gram)
+    return jnp.maximum(penalty, _ROUNDING * trace / len(gram[0]) ** 0.5)
+
+
+@jax.jit
+def _eliminated(panel: Array, earlier: list[Array], penalty: Array, right: Array) -> tuple:
+    """A panel of the factor, as its corner and the rest; and a step of forward substitution."""
+    size = panel.shape[1]
+    if earlier:
+        rows = jnp.concatenate([below[-len(panel) :] for below in earlier], 1)
+        panel -= dot(rows, rows[:size].T)
+    corner = lax.linalg.cholesky(panel[:size] + penalty * jnp.eye(size), symmetrize_input=False)
+    below = lax.linalg.triangular_solve(corner, panel[size:], lower=True, transpose_a=True)
+    part = solve_triangular(corner, right[:size], lower=True)
+    return corner, below, part, right[size:] - dot(below, part)
+
+
+@jax.jit
+def _substituted(factors: list, solution: Array) -> Array:
     for corner, below, part in reversed(factors):
-        part = solve_triangular(corner, part - dot(below.T, right), trans="T", lower=True)
-        right = jnp.concatenate([part, right])
-    return right
+        part = solve_triangular(corner, part - dot(solution.T, below).T, trans="T", lower=True)
+        solution = jnp.concatenate([part, solution])
+    return solution

@@ -143,7 +143,7 @@ class _Model(BaseEstimator):
             )  # fmt: skip
         rows = batch(last)
         self._calibrate((learning.model, rows) for _ in range(1))
-        self.learning_ = streams.update(key, learning, rows)
+        self.learning_ = streams.update(key, learning, rows, spent=True)
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
         if not self.__sklearn_is_fitted__():

@@ -142,7 +142,7 @@ def bundle(space: Space, terms: Terms, examples: Examples, shared: PyTree = None
         results[group] = bundles[: group.stop - group.start]
 
     groups = [*_groups(lengths, at_once, capacity)]
-    spread(_block, encode, groups, jax.device_put(shared), static, work=counts.sum() * width)
+    spread(_block, encode, groups, jax.device_put(shared), static, work=int(counts.sum()) * width)
     return jax.device_put(results)
 
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from jaxdr._batching import compiled
+from jaxdr._batching import compiled, is_traced
 from jaxdr.core import InputError, checks, dot, pytree, static
 from jaxdr.core.arrays import rescale, unit_length
 from jaxdr.vsa.learners import Batch, Ridge, Streaming, can_stream, is_binary
@@ -18,6 +18,8 @@ from jaxdr.vsa.space import Space
 # Up to so many elements are learned in one piece, which takes about 0.4 GB.
 AT_ONCE = 2**25
 _IN_A_BATCH = 2**23
+# Beyond this width a Gram matrix is solved in parts, since one program would hold it twice more.
+_WIDE = 4096
 # The share of the learning rate for a stream whose end is not known.
 _STEADY = 0.25
 
@@ -56,6 +58,8 @@ class Learning:
     @property
     def model(self) -> Classifier:
         """The classifier as it now is. For `Ridge` this solves its equations."""
+        if self.common.size > _WIDE and _holds_gram(self):
+            return _classifier(self)
         return _model(self, largest=self.common.size**2)
 
 
@@ -82,10 +86,18 @@ def start(
 
 
 def update(
-    key: PRNGKeyArray, learning: Learning, rows: Rows, fresh: bool = True, pace: float = _STEADY
+    key: PRNGKeyArray,
+    learning: Learning,
+    rows: Rows,
+    fresh: bool = True,
+    pace: float = _STEADY,
+    spent: bool = False,
 ) -> Learning:
-    """Learn from a further batch."""
-    return _checked(rows, _update, key, learning, np.bool(fresh), np.float32(pace))
+    """Learn from a further batch. A `learning` that is `spent` may be overwritten."""
+    args = key, learning, np.bool(fresh), np.float32(pace)
+    if spent and _holds_gram(learning) and not is_traced():
+        return _checked(rows, lambda *args, largest: _overwriting(*args), *args)
+    return _checked(rows, _update, *args)
 
 
 def learn(
@@ -111,7 +123,7 @@ def learn(
             if learning is None:
                 learning = start(own, space, learner, outputs, rows)
             else:
-                learning = update(own, learning, rows, epoch == 0, pace)
+                learning = update(own, learning, rows, epoch == 0, pace, spent=True)
             seen += (count := int(np.count_nonzero(rows.weights)))
             progress(count)
         total = total or seen
@@ -224,11 +236,18 @@ def _update(rows: Rows, key: Array, old: Learning, fresh: Array, pace: Array) ->
     return Learning(old.learner, state, counts, old.common, old.space), finite
 
 
-@compiled
-def _model(learning: Learning) -> Classifier:
+def _holds_gram(learning: Learning) -> bool:
+    return isinstance(learning.learner, Ridge) and isinstance(learning.state[0], list)
+
+
+def _classifier(learning: Learning) -> Classifier:
     weights = learning.learner.weights(learning.state)
     bias = jnp.where(learning.counts > 0, -dot(weights, learning.common), -jnp.inf)
     return Classifier(weights, bias, learning.space)
+
+
+_model = compiled(_classifier)
+_overwriting = jax.jit(_update, donate_argnums=2)
 
 
 @compiled

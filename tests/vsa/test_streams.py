@@ -19,6 +19,7 @@ WEIGHTS = np.random.default_rng(0).integers(0, 4, len(Y))
 def _small_batches(monkeypatch):
     monkeypatch.setattr(streams, "AT_ONCE", 2**14)
     monkeypatch.setattr(streams, "_IN_A_BATCH", 2**14)
+    monkeypatch.setattr(streams, "_WIDE", 32)
     monkeypatch.setattr(gram, "_COLUMNS", 24)
 
 

@@ -34,8 +34,8 @@ def books(space: Space, codebook: Vectors, n: int) -> UInt32[np.ndarray, "n symb
     planes = np.zeros((n, len(bits), -(-space.dim // _REGISTER) * _REGISTER), np.uint8)
     for j in range(n):
         planes[j, :, : space.dim] = np.roll(bits, n - 1 - j, -1)
-    planes = planes.reshape(n, len(bits), WORD, -1)
-    return np.einsum("nspw,p->nsw", planes, np.uint32(1) << _SHIFTS.ravel())
+    parts = planes.reshape(n, len(bits), WORD, -1)
+    return np.einsum("nspw,p->nsw", parts, np.uint32(1) << _SHIFTS.ravel())
 
 
 def step(space: Space, packed: UInt32[Array, "n symbols words"], n: int) -> Step:
