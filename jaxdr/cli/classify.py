@@ -89,7 +89,7 @@ def predict(
     known = data.load(model)
     if not isinstance(known, HDClassifier) or not hasattr(known, "n_features_in_"):
         raise InputError(f"{model}: holds a {type(known).__name__}, not a classifier of tables")
-    names = [*vars(known).pop("feature_names_in_", unnamed(known.n_features_in_))]
+    names = [*known.__dict__.pop("feature_names_in_", unnamed(known.n_features_in_))]
     with common.flags():
         features = read_features(rows, names, variable, header, index, bool(transpose))
     shares = known.predict_proba(features)

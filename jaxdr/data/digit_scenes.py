@@ -1,7 +1,7 @@
 """Pictures of one to three handwritten digits, each with a colour and a place."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -97,7 +97,7 @@ def _draw(key: Array, source: Handwriting, allowed: Array, distortion: float, co
     slack = side // 4
     draws = jax.random.uniform(key, (10, count, MOST))
 
-    def below(i: int, limit: ArrayLike) -> Array:
+    def below(i: int, limit: Any) -> Array:
         return (draws[i] * limit).astype(jnp.int32)
 
     def weighted(i: int, weights: Array) -> Array:
@@ -130,4 +130,4 @@ def _draw(key: Array, source: Handwriting, allowed: Array, distortion: float, co
     ink = moved(ink.mT, side * row + below(5, slack + 1), tall, side / 2 * lift[..., None]).mT
     colours = jnp.float32([*COLOURS.values()])[colour] * present[..., None]
     images = (ink[..., None] * colours[:, :, None, None]).max(1)
-    return Scenes(images, jnp.stack([digit, colour, row, column], -1), present)
+    return Scenes(images, jnp.stack([digit, colour, row, column], -1), jnp.asarray(present))

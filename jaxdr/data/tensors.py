@@ -61,7 +61,7 @@ def restored(tensor: np.ndarray, notes: dict[str, Any]) -> Any:
         case "weak":
             return jnp.asarray(values.item())
         case "key":
-            return jax.random.wrap_key_data(values, impl=notes["generator"])
+            return jax.random.wrap_key_data(jnp.asarray(values), impl=notes["generator"])
         # Where JAX would round 64 bits to 32, the array stays in NumPy.
         case "jax" if jax.dtypes.canonicalize_dtype(values.dtype) == values.dtype:
             return jax.device_put(values, may_alias=True)

@@ -92,8 +92,7 @@ class _Model(BaseEstimator):
         new = copy.copy(self)
         new._learn(X, y, sample_weight, classes)
         new._solved = [new.learning_.model]
-        vars(self).clear()
-        vars(self).update(vars(new))
+        self.__dict__ = new.__dict__
         return self
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> None:

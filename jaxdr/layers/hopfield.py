@@ -137,8 +137,8 @@ class HopfieldAssociation(nnx.Module):
             values = _rows("values", values, self.value_features, mask, stored.shape[-2])
         elif self.value_features != self.stored_features:
             raise InputError("a layer with value_features needs values")
-        values = self._mapped(self.value, stored if values is None else values, weights.shape[-2])
-        mixed = _mix(self.dropout(weights), values).swapaxes(-2, -3)
+        mapped = self._mapped(self.value, stored if values is None else values, weights.shape[-2])
+        mixed = _mix(self.dropout(weights), mapped).swapaxes(-2, -3)
         return self.out(jax.lax.collapse(mixed, mixed.ndim - 2))
 
     def attention(
@@ -316,7 +316,7 @@ def _size(name: str, value: int | None, default: int) -> int:
 
 def _standardized(x: Array) -> Array:
     """Layer normalization. The map that follows can learn any scale."""
-    return jax.nn.standardize(x, epsilon=1e-6, algorithm="stable")
+    return jax.nn.standardize(x, epsilon=1e-6, algorithm="stable")  # type: ignore[call-arg]
 
 
 def _same(x: Array) -> Array:

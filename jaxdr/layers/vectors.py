@@ -175,9 +175,8 @@ class PowerEncoding(nnx.Module):
         learn_frequencies: bool = True,
         rngs: nnx.Rngs,
     ) -> None:
-        first = encoders.fractional_power(
-            draw(rngs), space, features, kernel=kernel, bandwidth=bandwidth
-        ).frequencies
+        options: Any = {"features": features, "kernel": kernel, "bandwidth": bandwidth}
+        first = encoders.fractional_power(draw(rngs), space, **options).frequencies
         # On this scale one learning rate suits features in any units.
         typical = jnp.median(jnp.abs(first), -1, keepdims=True)
         self.space, self.unit = space, nnx.Variable(typical)
@@ -194,7 +193,7 @@ class PowerEncoding(nnx.Module):
 
     def __call__(self, points: Float[ArrayLike, "... features"]) -> Vectors:
         """The vector of each point."""
-        return self.encoder.encode(points)
+        return self.encoder.encode(points)  # type: ignore[arg-type]
 
 
 def draw(rngs: Any) -> Array:

@@ -277,8 +277,8 @@ def _nearest_tangent(k: int, primals: tuple, tangents: tuple) -> tuple[tuple, tu
     _, indices, finite = found = _nearest(*primals, k)
 
     def similarities(book: Codebook, queries: Array) -> Array:
-        pair = book.space.embed(queries)[:, None], book._embedded(indices)
-        return cosine(*map(floats, pair), paired=True).astype(jnp.float32)
+        rows, items = book.space.embed(queries)[:, None], book._embedded(indices)
+        return cosine(floats(rows), floats(items), paired=True).astype(jnp.float32)
 
     none = (np.zeros(np.shape(x), jax.dtypes.float0) for x in (indices, finite))
     return found, (jax.jvp(similarities, primals, tangents)[1], *none)

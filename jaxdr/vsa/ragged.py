@@ -6,7 +6,7 @@ example that overfills a block is added up from pieces.
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -75,7 +75,7 @@ def is_list(x: Any, rank: int) -> bool:
     return all(map(checks.is_concrete, x)) or len({np.shape(part) for part in x}) > 1
 
 
-def indices(name: str, examples: Sequence[Any], bound: int, row: tuple[int, ...] = ()) -> Examples:
+def indices(name: str, examples: Any, bound: int, row: tuple[int, ...] = ()) -> Examples:
     """Accept examples whose rows have this shape, and hold whole numbers below `bound`."""
     parts = [x if type(x) is np.ndarray else checks.array(name, x) for x in examples]
     for i, part in enumerate(parts):
@@ -88,7 +88,7 @@ def indices(name: str, examples: Sequence[Any], bound: int, row: tuple[int, ...]
     return Examples(parts, jax.ShapeDtypeStruct(row, np.int32), check, bound)
 
 
-def vectors(space: Space, name: str, examples: Sequence[Any]) -> Examples:
+def vectors(space: Space, name: str, examples: Any) -> Examples:
     """Accept examples of shape (length, dim)."""
     parts, forms = [], set()
     for i, example in enumerate(examples):

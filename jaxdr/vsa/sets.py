@@ -29,7 +29,7 @@ def encode(space: Space, members: Shaped[Array, "... members dim"] | Sequence[Ve
     """
     if ragged.is_list(members, 2):
         return ragged.bundle(space, ragged.Terms(_step), ragged.vectors(space, "members", members))
-    return space.bundle(members)
+    return space.bundle(members)  # type: ignore[arg-type]
 
 
 def query(space: Space, bundle: Vectors, items: Vectors, *, false_alarm: float = 1e-6) -> Members:

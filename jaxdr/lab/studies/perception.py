@@ -73,7 +73,7 @@ def _loss(key: PRNGKeyArray, net: Network, given: tuple[Handwriting, Array]) -> 
 def _untrained(key: PRNGKeyArray, space: vsa.Space, joint: bool, side: int) -> tuple[Network, list]:
     book_key, weight_key = jax.random.split(key)
     books = jnp.split(space.random(book_key, sum(SIZES)), np.cumsum(SIZES[:-1]))
-    factors = [resonator.compose(space, books, _COMBINATIONS)] if joint else books
+    factors = [resonator.compose(space, books, jnp.asarray(_COMBINATIONS))] if joint else books
     rngs = nnx.Rngs(weight_key)
     return Network(side, layers.ProductSum(_SHAPES + _HUES, space, factors, rngs=rngs), rngs), books
 
@@ -83,7 +83,7 @@ def _vectors(net: Network, images: Array) -> Array:
     return jax.lax.map(lambda image: net.head(net(image[None]))[0], images, batch_size=50)
 
 
-def _held(scenes: Scenes, indices: np.ndarray) -> np.ndarray:
+def _held(scenes: Scenes, indices: np.ndarray) -> Any:
     """For each scene, which of its objects is which of some combinations."""
     return (scenes.indices[:, :, None] == indices[:, None]).all(-1) & scenes.present[..., None]
 

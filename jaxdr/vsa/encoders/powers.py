@@ -167,7 +167,7 @@ class FractionalPower:
         spacing = (high - low) / (np.array(counts) - 1)
         # Refining searches between the points of the grid too.
         level = self.space.chance(size * 4**features, false_alarm)
-        return several.Search(phases, grid, spacing, low, high, level), origin
+        return several.Search(phases, grid, spacing, low, high, level), origin  # type: ignore[arg-type]
 
     def _absolute(self, points: Array, origin: np.ndarray) -> Any:
         if not origin.any():

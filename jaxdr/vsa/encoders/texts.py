@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -35,7 +36,7 @@ def ngrams(
     """
     if ragged.is_list(items, 2):
         n, texts = checks.count("n", n, most=MAX_N), ragged.vectors(space, "items", items)
-        if whole(texts.row) and any(_has_counts(space, text) for text in texts.parts):
+        if texts.row.dtype.kind in "biu" and any(_has_counts(space, text) for text in texts.parts):
             texts = texts._replace(row=texts.row.update(dtype=np.float32))
         return ragged.bundle(space, ragged.Terms(_item_step, n, n), texts)
     items = space.check_stack("items", items)
@@ -106,7 +107,7 @@ def _has_counts(space: Space, vectors: Vectors) -> bool:
     return bool(values.min(initial=0) < -1 or values.max(initial=0) > 1)
 
 
-def _listed(space: Space, codebook: Vectors, tokens: Sequence[ArrayLike], n: int) -> Vectors:
+def _listed(space: Space, codebook: Vectors, tokens: Any, n: int) -> Vectors:
     texts = ragged.indices("tokens", tokens, len(codebook))
     if (books := packed.books(space, codebook, n)) is not None:
         return ragged.bundle(space, ragged.Terms(packed.step, n, n, packed.STRIDE), texts, books)
