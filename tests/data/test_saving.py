@@ -288,7 +288,7 @@ def test_loading_a_classifier_imports_no_flax_or_sklearn():
     script = "import sys; from jaxdr import data; data.load(sys.argv[1]); print(*sys.modules)"
     command = [sys.executable, "-c", script, FIXTURES / "format-3/classifier.safetensors"]
     loaded = {*subprocess.check_output(command, text=True).split()}
-    assert loaded & {"flax", "sklearn", "pandas", "jaxdr.vsa.classify"} == {"jaxdr.vsa.classify"}
+    assert loaded & {"flax", "sklearn", "pandas", "jaxdr.vsa.streams"} == {"jaxdr.vsa.streams"}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -86,7 +86,7 @@ def test_small_problems_equal_brute_force(name, seed, level):
     setup, bar = arguments.prepare(space, books, 1e-6, networks=False)
     expected = cosines(space, queries, products)
     # One program, whichever way the codebooks look.
-    tiling = costs.Tiling(() if name == "own" else (2,), lanes=2, rows=4)
+    tiling = costs.Tiling(() if name in ("own", "hlb") else (2,), lanes=2, rows=4)
     ranking = exhaustive.search(
         queries, np.ones(2, bool), space, setup.books, None, tiling=tiling, best=3
     )
