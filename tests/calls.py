@@ -199,7 +199,7 @@ TABLE = {
         **each("fit", learners.LEARNERS, lambda n, f, k, x: f(k, MAP, x, LABELS, 2, learner=n)),
         "predict": lambda f, k, x: f(classifier(k, x), x),
         "scores": lambda f, k, x: f(classifier(k, x), x),
-        "start": lambda f, k, x: f(k, MAP, x, LABELS, 2),
+        "start": lambda f, k, x: f(k, MAP, x, LABELS, 2).state,
         "update": lambda f, k, x: f(k, classify.start(k, MAP, x, LABELS, 2), x, LABELS).model,
     },
     "vsa.encoders": {

@@ -66,6 +66,7 @@ def test_a_call_of_the_table_has_its_gradient_or_refuses(name):
         assert (check_gradient(call, (0.0, 0.1), **options) == 0) == listed(name, FLAT)
 
 
+@pytest.mark.filterwarnings("ignore:nothing can be found")
 @pytest.mark.parametrize("name", vsa.SPACES)
 def test_every_operation_of_a_space(name):
     space = vsa.space_named(name, 16)
@@ -97,7 +98,8 @@ def test_every_operation_of_a_space(name):
             results["power"] = space.power(base, exponent)
         return results
 
-    assert check_gradient(operations, (0.0, 0.1), tolerance=0.003)
+    # MCR is piecewise linear, and a longer step would cross its kinks unseen.
+    assert check_gradient(operations, (0.0, 0.1), 2e-4 if name == "mcr" else 2e-3, 0.003)
 
 
 @pytest.mark.parametrize("prepared", [False, True])

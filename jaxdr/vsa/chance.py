@@ -58,7 +58,7 @@ def of(space: Space, candidates: int, false_alarm: float, random: Sequence[Any])
             f"is too likely for false_alarm={false_alarm:g}; use longer vectors"
             + (f", or false_alarm={least:g}" if least else ""),
             InputWarning,
-            stacklevel=4,
+            skip_file_prefixes=(__file__.rpartition("vsa")[0],),
         )
     doubt = None if all(flag is True for flag in random) else ~jnp.array(random).all()
     return Chance(level, math.log(candidates) - math.log(false_alarm), doubt)

@@ -153,7 +153,7 @@ class Retraining(Streaming):
         return self._corrected(key, sums, batch, 1)
 
     def weights(self, state: Weights) -> Weights:
-        return self.prototypes(state)
+        return gradients.refuse(_NO_GRADIENT, state, self.prototypes(state))
 
     def _corrected(self, key: PRNGKeyArray, sums: Weights, batch: Batch, epochs: int) -> Weights:
         examples, targets = batch.examples, batch.weighted
