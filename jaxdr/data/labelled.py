@@ -98,7 +98,7 @@ def read_features(
 def read_like(path: str | Path, names: list[str], label: str | int | None, **how: Any) -> Labelled:
     """More labelled examples, with their features in the order of these names."""
     features, labels, own = read_labelled(path, label, **how)
-    if own != names and not formats.is_binary(Path(path)):
+    if own != names and not (_made_up(own) or _made_up(names)):
         features = read_features(Path(path), names, **how)
     if features.shape[1] != len(names):
         raise InputError(f"{path}: needs {len(names):,} features, not {features.shape[1]:,}")
@@ -121,9 +121,13 @@ def unnamed(count: int) -> list[str]:
     return [f"feature {i}" for i in range(count)]
 
 
+def _made_up(names: list[str]) -> bool:
+    return all(re.fullmatch(r"(position|feature) \d+", name) for name in names)
+
+
 def _columns(table: Table, names: list[str], index: bool | None) -> list[int]:
     """By name where both tables have a header, and else by position."""
-    made_up = all(re.fullmatch(r"(position|feature) \d+", name) for name in names)
+    made_up = _made_up(names)
     if table.header and not made_up and len({*map(str.lower, names)}) == len(names):
         return [_position(table, name) for name in names]
     if len(columns := table.data_columns(index, dim=len(names))) == len(names):

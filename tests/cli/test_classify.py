@@ -48,6 +48,13 @@ def test_labels_keep_their_place_in_a_table_without_a_header(cli):
     assert (pd.read_csv(io.StringIO(out)).label == IRIS.target[1::2].to_numpy()).mean() > 0.9
 
 
+def test_arrays_can_be_tested_on_a_table(cli):
+    np.savez("known.npz", x=IRIS.data[::2], y=IRIS.target[::2])
+    IRIS.frame[1::2].to_csv("new.csv", index=False, header=False)
+    out = cli("classify", "train", "known.npz", "--dim", 256, "--test", "new.csv")[1]
+    assert pd.read_csv(io.StringIO(out)).accuracy.item() > 0.9
+
+
 def test_bad_input_gets_one_message(cli, trained):
     NEW.iloc[:, 1:].to_csv("short.csv", index=False)
     np.save("wide.npy", np.ones((3, 5)))
