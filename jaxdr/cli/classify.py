@@ -54,9 +54,10 @@ def train(
         "index": index,
         "transpose": bool(transpose),
     }
+    column = common.column_of(label)
     with common.flags():
-        known = check_classes(examples, data.read_labelled(examples, _column(label), **how))
-        new = test and read_like(test, known.names, _column(label), **how)
+        known = check_classes(examples, data.read_labelled(examples, column, **how))
+        new = test and read_like(test, known.names, column, **how)
     cache_programs()
     model = HDClassifier(
         dim, encoder=encoder, learner=learner, bandwidth=bandwidth, random_state=seed
@@ -95,7 +96,3 @@ def predict(
     shares = known.predict_proba(features)
     labels, best = known.classes_[shares.argmax(1)].tolist(), shares.max(1).round(4).tolist()
     print_csv(["row", "label", "probability"], zip(range(len(best)), labels, best, strict=True))
-
-
-def _column(label: str | None) -> str | int | None:
-    return int(label) if label and label.removeprefix("-").isdecimal() else label

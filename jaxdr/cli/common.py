@@ -98,6 +98,11 @@ SecondVariable = Annotated[str | None, _option("The same for the second file.")]
 Column = Annotated[str | None, _option("The table's column to read: its name, or position from 0.")]
 
 
+def column_of(text: str | None) -> str | int | None:
+    """An option that names a column, or gives its position."""
+    return int(text) if text and text.removeprefix("-").isdecimal() else text
+
+
 @contextlib.contextmanager
 def flags(prefix: str = "") -> Iterator[None]:
     """Name a reader's options as the command does. A second file's own ones have a `prefix`."""

@@ -162,7 +162,7 @@ def decode(
 def _read(
     path: Path, bracketed: bool | None, column: Any, header: bool | None, variable: str | None
 ) -> "Corpus":
-    column = int(column) if column and column.removeprefix("-").isdecimal() else column
+    column = common.column_of(column)
     with common.flags():
         return data.read_corpus(path, bracketed, column=column, header=header, variable=variable)
 

@@ -18,7 +18,7 @@ from jaxtyping import Array, Bool, Complex, Float, Int
 
 from jaxdr._batching import batched, each
 from jaxdr._kernels.phases import from_phases
-from jaxdr.core import Status, dot, printing
+from jaxdr.core import Status, dot, driver, printing
 from jaxdr.core.arrays import planar, squared
 
 MAX_POINTS = 64
@@ -89,10 +89,6 @@ def _residual(z: Array, waves: Array, weights: Array) -> Array:
     return z - (weights[:, None] * waves).sum(0)
 
 
-def _choose[T](condition: Array, first: T, second: T) -> T:
-    return jax.tree.map(functools.partial(jnp.where, condition), first, second)
-
-
 def _find(rates: Array, search: Search, book: Array, most: int, z: Array) -> Points:
     (features, bins), finite = rates.shape, jnp.isfinite(z).all()
     peak = jnp.where(finite, jnp.abs(z).max(), 0)
@@ -116,7 +112,7 @@ def _find(rates: Array, search: Search, book: Array, most: int, z: Array) -> Poi
             fit.used.at[slot].set(True),
         )
         keep = needed(fit, more)
-        return _choose(keep, more, fit), keep & (slot < most) & (more.left > _LEAST_SHARE)
+        return driver.select(keep, more, fit), keep & (slot < most) & (more.left > _LEAST_SHARE)
 
     def drop(state: tuple[_Fit, Array, Array]) -> tuple[_Fit, Array, Array]:
         fit, _, cut = state
@@ -127,7 +123,7 @@ def _find(rates: Array, search: Search, book: Array, most: int, z: Array) -> Poi
         fewer = refine(fit.points, fit.weights.at[slot].set(0), fit.used.at[slot].set(False))
         real = needed(fewer, fit)
         go = ~real | fit.used.all()
-        return _choose(go, fewer, fit), go & fewer.used.any(), cut | (go & real)
+        return driver.select(go, fewer, fit), go & fewer.used.any(), cut | (go & real)
 
     # The spare slot shows whether there are more points than were asked for.
     points = jnp.zeros((most + 1, features), jnp.float32)
@@ -180,7 +176,7 @@ def _refine(
         better = after < before
         settled = (jnp.abs(before - after) < 1e-5 * before + 1e-12) & (i >= _TAPERED_STEPS)
         damping = jnp.where(better, damping / 5, damping * 8).clip(1e-6, 1e3)
-        kept = _choose(better, (trial, outcome), (x, (waves, residual)))
+        kept = driver.select(better, (trial, outcome), (x, (waves, residual)))
         return *kept, damping, i + 1, ~settled & (i + 1 < _MAX_STEPS)
 
     x = jnp.column_stack([points, weights])
